@@ -1,0 +1,66 @@
+import { type Loaded, openLibrary } from "./loader.ts";
+
+/** Where the C library is, on the systems that have one under a known name. */
+export const LIBC_NAMES: readonly string[] = Deno.build.os === "darwin"
+  ? ["libSystem.B.dylib"]
+  : ["libc.so.6", "libc.so"];
+
+const SYMBOLS = {
+  copy: { name: "memmove", parameters: ["usize", "usize", "usize"], result: "void" },
+  // Returns its first argument: 30 ns, against 440 ns through Deno.UnsafePointer.
+  addressOf: { name: "memset", parameters: ["buffer", "usize", "usize"], result: "usize" },
+  sched_yield: { parameters: [], result: "void" },
+  getrlimit: { parameters: ["i32", /* struct rlimit* */ "buffer"], result: "i32" },
+} as const satisfies Deno.ForeignLibraryInterface;
+
+let loaded: Loaded<typeof SYMBOLS> | undefined;
+
+/** Opens the C library on first use. */
+export function loadLibc(): Loaded<typeof SYMBOLS> {
+  return loaded ??= openLibrary("libc", LIBC_NAMES, SYMBOLS);
+}
+
+let libc: Deno.DynamicLibrary<typeof SYMBOLS>["symbols"];
+
+/** Whether the functions below can be called. Call this before any of them. */
+export function hasLibc(): boolean {
+  const { library } = loadLibc();
+  if (library) libc = library.symbols;
+  return library !== undefined;
+}
+
+// A 64-bit argument stays on V8's fast path only as a bigint read from an array: 10 ns a call,
+// against 200 ns as a number. Addresses are numbers everywhere else, since they fit in 53 bits.
+const wide = new BigUint64Array(4);
+const halves = new Uint32Array(wide.buffer);
+
+function stage(index: number, value: number): void {
+  halves[2 * index] = value;
+  halves[2 * index + 1] = value / 0x1_0000_0000;
+}
+
+/** The address of an array's first byte; 0 if its buffer is empty. It keeps nothing alive. */
+export function addressOf(array: ArrayBufferView): number {
+  wide[0] = libc.addressOf(array as Uint8Array<ArrayBuffer>, wide[3]!, wide[3]!);
+  return halves[0]! + halves[1]! * 0x1_0000_0000;
+}
+
+/** Copies bytes between two addresses, which may overlap. */
+export function copyBytes(to: number, from: number, bytes: number): void {
+  stage(0, to);
+  stage(1, from);
+  stage(2, bytes);
+  libc.copy(wide[0]!, wide[1]!, wide[2]!);
+}
+
+/** Offers this core to another thread. */
+export function yieldCore(): void {
+  libc.sched_yield();
+}
+
+/** How many files this process may have open, if the system says. */
+export function openFileLimit(): number | undefined {
+  const RLIMIT_NOFILE = Deno.build.os === "darwin" ? 8 : 7;
+  const limits = new BigUint64Array(2);
+  return libc.getrlimit(RLIMIT_NOFILE, limits) === 0 ? Number(limits[0]) : undefined;
+}

@@ -1,0 +1,65 @@
+/** Why an {@linkcode MpiError} was thrown. */
+export type MpiErrorCode =
+  | "RANK_FAILED"
+  | "ABORTED"
+  | "DEADLOCK"
+  | "MISMATCH"
+  | "TIMEOUT"
+  | "TRUNCATED"
+  | "CANCELLED"
+  | "MEMORY_KIND"
+  | "OUT_OF_MEMORY"
+  | "FREED"
+  | "IO"
+  | "CUDA"
+  | "MPI"
+  | "UNSUPPORTED";
+
+/** Any failure other than a wrong argument, which is a `TypeError` or `RangeError`. */
+export class MpiError extends Error {
+  /** The kind of failure. */
+  readonly code: MpiErrorCode;
+  /** The rank of the world where it began. */
+  readonly rank: number | undefined;
+  /** The code given to `comm.abort`, if that is what stopped the job. */
+  declare readonly exitCode?: number;
+
+  /** Makes an error of the given kind. */
+  constructor(
+    code: MpiErrorCode,
+    message: string,
+    options: { rank?: number; cause?: unknown; exitCode?: number } = {},
+  ) {
+    super(message, "cause" in options ? { cause: options.cause } : undefined);
+    this.code = code;
+    this.rank = options.rank;
+    if (options.exitCode !== undefined) this.exitCode = options.exitCode;
+  }
+}
+MpiError.prototype.name = "MpiError";
+
+/** Shows a caller's value in an error message, briefly. */
+export function describe(value: unknown): string {
+  if (typeof value === "string") return JSON.stringify(value.slice(0, 80));
+  if (typeof value === "bigint") return `${value}n`;
+  if (typeof value === "function") return value.name ? `the function ${value.name}` : "a function";
+  if (typeof value !== "object" || value === null) return String(value);
+  const name: string = value.constructor?.name || "Object";
+  return `${/^[AEIO]/.test(name) ? "an" : "a"} ${name}`;
+}
+
+/** Returns `value` if it is an integer from `min` to `max`. `action` completes "Cannot ...". */
+export function checkInteger(
+  action: string,
+  name: string,
+  value: unknown,
+  min: number,
+  max: number = Number.MAX_SAFE_INTEGER,
+): number {
+  if (typeof value === "number" && Number.isInteger(value) && value >= min && value <= max) {
+    return value;
+  }
+  const range = max === Number.MAX_SAFE_INTEGER ? `of at least ${min}` : `from ${min} to ${max}`;
+  const message = `Cannot ${action}: ${name} is ${describe(value)}; pass an integer ${range}`;
+  throw typeof value === "number" ? new RangeError(message) : new TypeError(message);
+}
