@@ -1,0 +1,90 @@
+// The format in which `comm.objects` sends values: two magic bytes, then the value as a tag and
+// what that tag calls for. A count is an unsigned LEB128 number; other numbers are little-endian.
+//
+// An object is a header, enough to create it, then its contents. Objects are numbered in the order
+// of their headers, and a second mention is a Reference, which is how cycles survive. The contents
+// of objects nested deeper than MAX_DEPTH follow the root, in order, so that a long linked list
+// overflows the stack on neither side.
+
+import { MpiError } from "./errors.ts";
+
+/** Tells a value from another program's bytes, such as a pickle, which starts with 0x80. */
+export const MAGIC = [0xd4, 0x01] as const;
+export const MAX_DEPTH = 200;
+/** Up to this length a loop over a string beats the call into TextEncoder or TextDecoder. */
+export const SHORT_STRING = 48;
+
+export const enum Tag {
+  Undefined,
+  Null,
+  False,
+  True,
+  /** A count. */
+  Natural,
+  /** Eight bytes. */
+  Double,
+  /** A string in hexadecimal, with its sign. */
+  BigInt,
+  /** One byte of length, then one byte per character. */
+  Latin1,
+  /** Four bytes of length, then UTF-8. */
+  Utf8,
+  /** A count, then code units, which may be lone surrogates. */
+  Utf16,
+  /** The object's number. */
+  Reference,
+  /** Contents: properties, which are a count and then a key and a value for each. */
+  Object,
+  NullPrototypeObject,
+  /** Contents: a count, then the elements. */
+  DenseArray,
+  /** An array with holes or other keys: its length. Contents: properties. */
+  SparseArray,
+  /** Contents: a count of keys and values together, then those, then properties. */
+  Map,
+  /** Contents: a count, then the members, then properties. */
+  Set,
+  /** The time. Contents: properties. */
+  Date,
+  /** The source and the flags. Contents: `lastIndex`, then properties. */
+  RegExp,
+  /** The class, name and message. Contents: properties that are not enumerable, then the rest. */
+  Error,
+  // From here on, objects have no contents.
+  /** The primitive inside. */
+  Boxed,
+  /** `maxByteLength` or undefined, a count, then the bytes. */
+  ArrayBuffer,
+  /** The code of the element type, a count, then the bytes. */
+  TypedArray,
+  /** A count, then the bytes. */
+  DataView,
+  NodeBuffer,
+}
+
+let knownErrors: Map<string, Error> | undefined;
+
+/** The prototypes of the error classes that every rank has, by name. */
+export function errorPrototypes(): ReadonlyMap<string, Error> {
+  if (knownErrors) return knownErrors;
+  const classes = {
+    ...Deno.errors,
+    Error,
+    AggregateError,
+    DOMException,
+    EvalError,
+    MpiError,
+    RangeError,
+    ReferenceError,
+    SuppressedError,
+    SyntaxError,
+    TypeError,
+    URIError,
+  };
+  return knownErrors = new Map(Object.entries(classes).map(([name, c]) => [name, c.prototype]));
+}
+
+/** Node's `Buffer`, from the global, since importing it would slow the start of every rank. */
+export function nodeBuffer(): { prototype: unknown; from(buffer: ArrayBuffer): Uint8Array } {
+  return Reflect.get(globalThis, "Buffer");
+}
