@@ -1,0 +1,42 @@
+import { addressOf, hasLibc } from "../../ffi/libc.ts";
+import { MADV_DONTNEED, MADV_HUGEPAGE, madvise } from "../../ffi/madvise.ts";
+import type { Chunk, ChunkSource } from "./chunk_source.ts";
+
+/**
+ * V8 gives a growable buffer a mapping of its own, where a plain one comes from malloc. So it
+ * starts on a page even if its address may not be known, nothing has written to it yet, and advice
+ * on it ends with it. This one has no room to grow.
+ */
+function mapSharedBuffer(bytes: number): SharedArrayBuffer | undefined {
+  try {
+    return new SharedArrayBuffer(bytes, { maxByteLength: bytes });
+  } catch (error) {
+    if (error instanceof RangeError) return undefined;
+    throw error;
+  }
+}
+
+/** Chunks of ordinary memory, in SharedArrayBuffers that ranks can hand to each other. */
+export class HostSource implements ChunkSource {
+  readonly garbageCollected = true;
+
+  /** Chunks of at least `hugePageBytes` are aligned to it and advised. `Infinity` means none. */
+  constructor(private readonly hugePageBytes: number, private readonly advise = madvise) {}
+
+  allocate(bytes: number): Chunk | undefined {
+    // The slack is address space only: nothing touches it.
+    const slack = bytes >= this.hugePageBytes ? this.hugePageBytes : 0;
+    const buffer = mapSharedBuffer(bytes + slack);
+    if (!buffer) return undefined;
+    const base = hasLibc() ? addressOf(new Uint8Array(buffer, 0, 1)) : 0;
+    const address = slack ? Math.ceil(base / slack) * slack : base;
+    const advised = slack > 0 && this.advise(address, bytes, MADV_HUGEPAGE);
+    const host = { buffer, byteOffset: address - base };
+    return { bytes, hugePageBytes: advised ? bytes : 0, address, host };
+  }
+
+  /** The pages go at once. The mapping stays until no view is left, so a stale one is harmless. */
+  release(chunk: Chunk): void {
+    if (chunk.address) this.advise(chunk.address, chunk.bytes, MADV_DONTNEED);
+  }
+}

@@ -1,0 +1,322 @@
+import { addressOf, hasLibc } from "../../ffi/libc.ts";
+import { ffiAllowed } from "../../ffi/loader.ts";
+import {
+  type ArrayType,
+  copyElements,
+  type ElementType,
+  elementTypeNamedBy,
+  elementTypeOf,
+  type TypedArray,
+} from "../core/element_types.ts";
+import { checkInteger, describe, MpiError } from "../core/errors.ts";
+import type { AllocatedKind, MemoryKind } from "../core/memory_kinds.ts";
+import type { AllocatorStats } from "./allocator.ts";
+import { allocatorFor, allocatorsInUse, HOST_KIND, statsFor } from "./allocators.ts";
+import { cudaCopy, defaultDevice } from "./cuda_kinds.ts";
+import { AllocatedRegion, type Region, WrappedRegion } from "./region.ts";
+
+export type { AllocatorStats };
+
+/** What travels raw. Count and element type come from the buffer; `subarray` selects a part. */
+export type Data = TypedArray | Memory;
+
+const ALLOCATED_KINDS: readonly AllocatedKind[] = [
+  HOST_KIND,
+  "cuda:host",
+  "cuda:device",
+  "cuda:managed",
+];
+
+/** Throws FREED if the memory has been freed. `action` completes "Cannot ...". */
+export let checkLive: (memory: Memory, action?: string) => void;
+/** Keeps the block from reuse, even if it is freed, until the returned function is called. */
+export let retain: (memory: Memory) => () => void;
+/** The address of the first element; 0 without FFI permission. It keeps nothing alive. */
+export let addressOfMemory: (memory: Memory) => number;
+/** A view of memory that the caller knows to be live or retained, and in the host's reach. */
+export let hostViewOf: <T extends TypedArray>(memory: Memory<T>) => T;
+
+/**
+ * A typed block of memory. One that knows its kind never needs a pointer check.
+ *
+ * @example A block that goes back to the cache at the end of its scope
+ * ```ts
+ * import { assertEquals } from "@std/assert";
+ * import { Memory } from "@mpi4deno/mpi4deno";
+ *
+ * using block = Memory.alloc(Float32Array, 4);
+ * block.array.fill(1);
+ * block.subarray(2).copyFrom(Float32Array.of(7, 8));
+ * assertEquals(block.toArray(), Float32Array.of(1, 1, 7, 8));
+ * ```
+ */
+export class Memory<T extends TypedArray = TypedArray> implements Disposable {
+  /** Undefined for memory that was wrapped without a kind. */
+  readonly kind: MemoryKind | undefined;
+  /** The element type. */
+  readonly type: ArrayType<T>;
+  /** The number of elements. */
+  readonly length: number;
+  /** The size in bytes, as asked for. */
+  readonly byteLength: number;
+  /** The CUDA device that holds it. */
+  readonly device: number | undefined;
+
+  readonly #region: Region;
+  readonly #element: ElementType;
+  readonly #byteOffset: number;
+  /** False for a subarray. */
+  #ownsRegion = true;
+  #freed = false;
+  #view: T | undefined;
+
+  static {
+    checkLive = (memory, action = "use a Memory") => memory.#checkLive(action);
+    retain = (memory) => {
+      memory.#checkLive("use a Memory");
+      return memory.#region.hold();
+    };
+    addressOfMemory = (memory) => memory.#address();
+    hostViewOf = (memory) => memory.#hostView();
+  }
+
+  private constructor(region: Region, element: ElementType, byteOffset: number, length: number) {
+    this.kind = region.kind;
+    this.type = element.array as ArrayType as ArrayType<T>;
+    this.length = length;
+    this.byteLength = length * element.bytes;
+    this.device = region.device;
+    this.#region = region;
+    this.#element = element;
+    this.#byteOffset = byteOffset;
+  }
+
+  /**
+   * Takes a block from the calling thread's caching allocator. Its contents are unspecified. The
+   * default kind is "mpi:alloc_mem": host memory.
+   *
+   * @throws {MpiError} OUT_OF_MEMORY if there is no room, even after emptying the cache.
+   */
+  static alloc<T extends TypedArray>(
+    type: ArrayType<T>,
+    length: number,
+    options?: { kind?: AllocatedKind },
+  ): Memory<T> {
+    const action = "allocate memory";
+    const element = checkType(action, type);
+    checkInteger(action, "the length", length, 0);
+    checkOptions(action, options);
+    const kind = checkKind(action, options?.kind ?? HOST_KIND, ALLOCATED_KINDS);
+    const region = new AllocatedRegion(kind, allocatorFor(kind), length * element.bytes);
+    return new Memory(region, element, 0, length);
+  }
+
+  /**
+   * Describes memory that another library owns, and must keep valid until `free`. Without `kind`
+   * it is looked up where an operation needs it.
+   */
+  static wrap<T extends TypedArray>(
+    pointer: Deno.PointerObject,
+    type: ArrayType<T>,
+    length: number,
+    options?: { kind?: MemoryKind; device?: number },
+  ): Memory<T> {
+    const action = "wrap memory";
+    const element = checkType(action, type);
+    checkInteger(action, "the length", length, 0);
+    checkOptions(action, options);
+    checkPointer(action, pointer, element);
+    let { kind, device } = options ?? {};
+    if (kind !== undefined) kind = checkKind(action, kind, ["system", ...ALLOCATED_KINDS]);
+    if (device !== undefined) checkInteger(action, "the device", device, 0);
+    else if (kind === "cuda:device" || kind === "cuda:managed") device = defaultDevice();
+    const region = new WrappedRegion(pointer, length * element.bytes, kind, device);
+    return new Memory(region, element, 0, length);
+  }
+
+  /** The state of the calling thread's allocator for one kind, by default "mpi:alloc_mem". */
+  static stats(kind: AllocatedKind = HOST_KIND): AllocatorStats {
+    return statsFor(checkKind("get the allocator's statistics", kind, ALLOCATED_KINDS));
+  }
+
+  /** Gives the calling thread's wholly free chunks, of every kind, back to the system. */
+  static emptyCache(): void {
+    for (const allocator of allocatorsInUse()) allocator.emptyCache();
+  }
+
+  /** The address of the first element. Null without FFI permission. */
+  get pointer(): Deno.PointerValue {
+    this.#checkLive("take the pointer of a Memory");
+    const address = this.#address();
+    if (address === 0) return null;
+    this.#region.exposeAddress();
+    return Deno.UnsafePointer.create(BigInt(address));
+  }
+
+  /**
+   * A view without a copy, valid until `free`.
+   *
+   * @throws {MpiError} MEMORY_KIND for "cuda:device".
+   */
+  get array(): T {
+    this.#checkLive("view a Memory");
+    if (this.#region.actualKind() !== "cuda:device") return this.#hostView();
+    throw new MpiError(
+      "MEMORY_KIND",
+      "Cannot view a Memory: it is cuda:device memory, which the host cannot read; " +
+        "use toArray and copyFrom",
+    );
+  }
+
+  /** A part, without a copy, chosen as by a typed array's `subarray`. It is freed with the whole. */
+  subarray(begin: number = 0, end: number = this.length): Memory<T> {
+    this.#checkLive("take a subarray of a Memory");
+    const first = clampIndex("begin", begin, this.length);
+    const length = Math.max(0, clampIndex("end", end, this.length) - first);
+    const byteOffset = this.#byteOffset + first * this.#element.bytes;
+    const part = new Memory<T>(this.#region, this.#element, byteOffset, length);
+    part.#ownsRegion = false;
+    return part;
+  }
+
+  /** Copies a buffer of the same element type, and of any kind, to the start of this one. */
+  copyFrom(source: Data): this {
+    const action = "copy into a Memory";
+    this.#checkLive(action);
+    const isMemory = source instanceof Memory;
+    if (isMemory) source.#checkLive("copy from a Memory");
+    const element = isMemory ? source.#element : elementTypeOf(source);
+    if (element !== this.#element) {
+      const found = isMemory ? `a Memory of ${element!.name}` : describe(source);
+      throw new TypeError(
+        `Cannot ${action}: the source is ${found}; pass ${this.#element.name} elements`,
+      );
+    }
+    if (source.length > this.length) {
+      throw new RangeError(
+        `Cannot ${action}: the source has ${source.length} elements and the target ` +
+          `${this.length}; pass a subarray of the source`,
+      );
+    }
+    if (source.length === 0) return this;
+    if (!this.#isCuda() && !(isMemory && source.#isCuda())) {
+      copyElements(this.#hostView(), isMemory ? source.#hostView() : source);
+      return this;
+    }
+    const [to, from] = [this.#address(), isMemory ? source.#address() : addressOfArray(source)];
+    if (Math.abs(to - from) >= source.byteLength) cudaCopy(to, from, source.byteLength);
+    else if (to !== from) this.copyFrom(this.#copyOut(from, source.length));
+    return this;
+  }
+
+  /** A copy in system memory. */
+  toArray(): T {
+    this.#checkLive("copy from a Memory");
+    if (this.#isCuda()) return this.#copyOut(this.#address(), this.length);
+    return this.#hostView().slice() as T;
+  }
+
+  /**
+   * Gives the block back to the cache, once no request needs it. Freeing a subarray, or wrapped
+   * memory, ends only that handle. A second call does nothing.
+   */
+  free(): void {
+    this.#freed = true;
+    if (this.#ownsRegion) this.#region.free();
+  }
+
+  /** Calls `free`. */
+  [Symbol.dispose](): void {
+    this.free();
+  }
+
+  #checkLive(action: string): void {
+    if (!this.#freed && !this.#region.freed) return;
+    throw new MpiError(
+      "FREED",
+      `Cannot ${action}: its ${this.length} ${this.#element.name} elements have been freed; ` +
+        "free it after its last use",
+    );
+  }
+
+  #address(): number {
+    return this.#region.address && this.#region.address + this.#byteOffset;
+  }
+
+  #isCuda(): boolean {
+    return this.#region.actualKind().startsWith("cuda:");
+  }
+
+  #hostView(): T {
+    if (this.#view) return this.#view;
+    const { buffer, byteOffset } = this.#region.host();
+    const view = new this.#element.array(buffer, byteOffset + this.#byteOffset, this.length);
+    return this.#view = view as T;
+  }
+
+  #copyOut(address: number, length: number): T {
+    const copy = new this.type(length);
+    if (length > 0) cudaCopy(addressOfArray(copy), address, copy.byteLength);
+    return copy;
+  }
+}
+
+/** Host memory for the runtime's own use. The caller frees it. */
+export function allocScratch(type: ElementType, length: number): Memory {
+  return Memory.alloc(type.array, length);
+}
+
+function addressOfArray(array: TypedArray): number {
+  return hasLibc() ? addressOf(array) : 0;
+}
+
+function checkType(action: string, type: unknown): ElementType {
+  const element = elementTypeNamedBy(type);
+  if (element) return element;
+  throw new TypeError(
+    `Cannot ${action}: the type is ${describe(type)}; pass a constructor such as Float64Array`,
+  );
+}
+
+function checkOptions(action: string, options: unknown): void {
+  if (options === undefined || typeof options === "object") return;
+  throw new TypeError(
+    `Cannot ${action}: the options are ${describe(options)}; pass an object such as { kind }`,
+  );
+}
+
+function checkKind<K extends MemoryKind>(action: string, kind: K, known: readonly K[]): K {
+  if (known.includes(kind)) return kind;
+  throw new TypeError(
+    `Cannot ${action}: the kind is ${describe(kind)}; pass one of ${known.join(", ")}`,
+  );
+}
+
+function checkPointer(action: string, pointer: Deno.PointerObject, element: ElementType): void {
+  if (!ffiAllowed()) {
+    throw new MpiError(
+      "UNSUPPORTED",
+      `Cannot ${action}: addresses are not permitted; pass --allow-ffi, with no path list`,
+    );
+  }
+  if (typeof pointer !== "object" || pointer === null || Object.getPrototypeOf(pointer) !== null) {
+    throw new TypeError(
+      `Cannot ${action}: the pointer is ${describe(pointer)}; pass a Deno.PointerObject`,
+    );
+  }
+  const address = Deno.UnsafePointer.value(pointer);
+  if (address % BigInt(element.bytes) === 0n) return;
+  throw new RangeError(
+    `Cannot ${action}: the address 0x${address.toString(16)} is not aligned for ` +
+      `${element.name}; pass a multiple of ${element.bytes}`,
+  );
+}
+
+/** A negative index counts from the end. */
+function clampIndex(name: string, index: number, length: number): number {
+  if (typeof index !== "number" || Math.trunc(index) !== index) {
+    const message = `Cannot take a subarray: ${name} is ${describe(index)}; pass an integer`;
+    throw typeof index === "number" ? new RangeError(message) : new TypeError(message);
+  }
+  return index < 0 ? Math.max(0, length + index) : Math.min(index, length);
+}
