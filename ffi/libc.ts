@@ -10,7 +10,6 @@ const SYMBOLS = {
   // Returns its first argument: 30 ns, against 440 ns through Deno.UnsafePointer.
   addressOf: { name: "memset", parameters: ["buffer", "usize", "usize"], result: "usize" },
   sched_yield: { parameters: [], result: "void" },
-  getrlimit: { parameters: ["i32", /* struct rlimit* */ "buffer"], result: "i32" },
 } as const satisfies Deno.ForeignLibraryInterface;
 
 let loaded: Loaded<typeof SYMBOLS> | undefined;
@@ -56,11 +55,4 @@ export function copyBytes(to: number, from: number, bytes: number): void {
 /** Offers this core to another thread. */
 export function yieldCore(): void {
   libc.sched_yield();
-}
-
-/** How many files this process may have open, if the system says. */
-export function openFileLimit(): number | undefined {
-  const RLIMIT_NOFILE = Deno.build.os === "darwin" ? 8 : 7;
-  const limits = new BigUint64Array(2);
-  return libc.getrlimit(RLIMIT_NOFILE, limits) === 0 ? Number(limits[0]) : undefined;
 }

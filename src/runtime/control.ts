@@ -1,0 +1,81 @@
+import type { MpiErrorCode } from "../core/errors.ts";
+import * as at from "./layout.ts";
+
+/** Why a job stopped, as the other ranks learn it. */
+export interface StopCause {
+  code: MpiErrorCode;
+  message: string;
+  rank?: number;
+}
+
+const PAGE_BYTES = 65536;
+/** Just under 2 GiB, so that every offset is a 31-bit integer. */
+const MAX_PAGES = 32767;
+export const MIN_PAGES = 256;
+
+/** Reserves a job's heap: as much address space as the system grants, up to 2 GiB. */
+export function createHeap(pages: number = MAX_PAGES): WebAssembly.Memory {
+  try {
+    return new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true });
+  } catch (error) {
+    if (pages * PAGE_BYTES < 4 * at.BLOCKS) throw error;
+    return createHeap(pages >> 1);
+  }
+}
+
+/** The rare operations on a job's shared state, which the launcher and the ranks both perform. */
+export class Control {
+  readonly #words: Int32Array;
+  readonly #bytes: Uint8Array;
+  readonly #threads: number;
+
+  constructor(memory: WebAssembly.Memory, threads: number) {
+    this.#words = new Int32Array(memory.buffer);
+    this.#bytes = new Uint8Array(memory.buffer);
+    this.#threads = threads;
+  }
+
+  /** Stops the job and wakes every rank. False if it had stopped already, for another cause. */
+  stop(cause: StopCause): boolean {
+    if (Atomics.compareExchange(this.#words, at.STATE >> 2, 0, at.FAILING) !== 0) return false;
+    // JSON may take six bytes for one character.
+    const message = cause.message.slice(0, at.FAILURE_TEXT_BYTES / 8);
+    this.writeJson(at.FAILURE_TEXT, at.FAILURE_TEXT_BYTES, { ...cause, message });
+    Atomics.store(this.#words, at.STATE >> 2, at.FAILED);
+    this.wakeAll();
+    return true;
+  }
+
+  /** Why the job stopped. Only for a job that has. */
+  cause(): StopCause {
+    while (Atomics.wait(this.#words, at.STATE >> 2, at.FAILING, 0.05) !== "not-equal");
+    return this.readJson(at.FAILURE_TEXT);
+  }
+
+  wakeAll(): void {
+    for (let thread = 0; thread < this.#threads; thread++) {
+      const bell = at.threadRecord(thread) + at.BELL >> 2;
+      if (Atomics.exchange(this.#words, bell, 0) !== 0) Atomics.notify(this.#words, bell);
+    }
+  }
+
+  /** Returns the heap to its first state. No rank may be using it. */
+  wipe(): void {
+    const threads = this.#threads;
+    this.#bytes.fill(0, 0, at.FAILURE_TEXT);
+    this.#bytes.fill(0, at.threadRecord(0), at.threadRecord(threads));
+    this.#bytes.fill(0, at.queueHead(0, 0), at.queueHead(0, threads));
+    at.clearBoard(this.#words, at.WORLD_BOARD, Math.min(threads, at.MAX_BOARD_RANKS));
+  }
+
+  writeJson(offset: number, capacity: number, value: unknown): void {
+    const text = new TextEncoder().encode(JSON.stringify(value));
+    this.#bytes.subarray(offset + 4, offset + capacity).set(text);
+    Atomics.store(this.#words, offset >> 2, text.length);
+  }
+
+  readJson<T>(offset: number): T {
+    const end = offset + 4 + Atomics.load(this.#words, offset >> 2);
+    return JSON.parse(new TextDecoder().decode(this.#bytes.slice(offset + 4, end)));
+  }
+}

@@ -1,0 +1,96 @@
+// Stopping a job, and the guard that makes it safe while ranks use each other's addresses.
+//
+// A thread raises COPYING and then checks that the job runs. A thread that is about to release
+// memory stops the job and then waits for every COPYING to fall. One of the two sees the other.
+
+import { copyBytes } from "../../ffi/libc.ts";
+import { describe, MpiError } from "../core/errors.ts";
+import type { StopCause } from "./control.ts";
+import { control, heap } from "./heap.ts";
+import { BELL, COPYING, STATE, threadRecord, WATCHED_SHIFT } from "./layout.ts";
+import { onReset, rankState, setup } from "./rank_state.ts";
+
+const { words, load, store, exchange } = heap;
+const { thread, threads } = setup;
+const copying = threadRecord(thread) + COPYING;
+
+/** Kept locally, because a pool wipes the heap before this thread learns of the next call. */
+let stoppedBy: StopCause | undefined;
+onReset(() => stoppedBy = undefined);
+
+export function jobStopped(): boolean {
+  return stoppedBy !== undefined || load(STATE) !== 0;
+}
+
+/** Waits out the copies in flight in a stopped job. After it, no peer touches this rank's memory. */
+export function withdraw(): StopCause {
+  if (stoppedBy) return stoppedBy;
+  store(copying, 0);
+  for (let peer = 0; peer < threads; peer++) {
+    while (Atomics.wait(words, threadRecord(peer) + COPYING >> 2, 1, 0.1) !== "not-equal");
+  }
+  return stoppedBy = control.cause();
+}
+
+/** What a call throws in a stopped job. */
+export function stopError(): MpiError {
+  const { code, message, rank } = withdraw();
+  // These two are nobody's fault in particular, so every rank is told the same.
+  if (code === "MISMATCH" || code === "DEADLOCK") return new MpiError(code, message, { rank });
+  return new MpiError("ABORTED", `The job was stopped. ${message}`, { rank });
+}
+
+export function throwIfStopped(): void {
+  if (jobStopped()) throw stopError();
+}
+
+function stop<E>(error: E, cause: StopCause): E {
+  if (!stoppedBy && control.stop(cause)) rankState.report(error);
+  withdraw();
+  return error;
+}
+
+/** Stops the job for a fault that all ranks share. Returns the error, for the caller to throw. */
+export function failTogether(error: MpiError): MpiError {
+  return stop(error, { code: error.code, message: error.message, rank: error.rank });
+}
+
+/** Stops the job because of this rank. Returns the error, for the caller to throw. */
+export function failJob<E>(error: E): E {
+  const { rank } = rankState;
+  const what = error instanceof Error ? `${error.name}: ${error.message}` : describe(error);
+  return stop(error, { code: "RANK_FAILED", message: `Rank ${rank} failed with ${what}`, rank });
+}
+
+/** Begins using other ranks' addresses. Nothing before `endCopy` may wait or run a user's code. */
+export function beginCopy(): void {
+  store(copying, 1);
+  throwIfStopped();
+}
+
+export function endCopy(): void {
+  store(copying, 0);
+}
+
+/** Large enough for memcpy to bypass the cache, and small enough to notice a failure at once. */
+const PIECE_BYTES = 64 * 2 ** 20;
+
+/** Copies to or from another rank's address, between `beginCopy` and `endCopy`. */
+export function copyAcross(to: number, from: number, bytes: number): void {
+  for (; bytes > PIECE_BYTES; bytes -= PIECE_BYTES, to += PIECE_BYTES, from += PIECE_BYTES) {
+    copyBytes(to, from, PIECE_BYTES);
+    throwIfStopped();
+  }
+  copyBytes(to, from, bytes);
+}
+
+/** Wakes a thread if it sleeps. Call it after an atomic store that gives the thread work. */
+export function wake(peer: number): void {
+  const bell = threadRecord(peer) + BELL;
+  if (load(bell) !== 0 && exchange(bell, 0) !== 0) Atomics.notify(words, bell >> 2);
+}
+
+/** Wakes a thread only if it sleeps for this thread's post on a board. */
+export function wakeIfWatching(peer: number): void {
+  if (load(threadRecord(peer) + BELL) >> WATCHED_SHIFT === thread + 1) wake(peer);
+}

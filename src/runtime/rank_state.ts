@@ -1,0 +1,44 @@
+import { workerData } from "node:worker_threads";
+import { DEFAULT_TUNING, type Tuning } from "./tuning.ts";
+
+/** What a worker knows before its first module runs, so that hot code can treat it as constant. */
+export interface ThreadSetup {
+  /** The job's shared heap. Absent outside a rank. */
+  readonly memory?: WebAssembly.Memory;
+  /** This thread's index among the job's threads, and their number. Under libmpi, 0 of 1. */
+  readonly thread: number;
+  readonly threads: number;
+  readonly cores: number;
+  /** Whether libc can be called. The launcher decides, so that all ranks agree. */
+  readonly ffi: boolean;
+  /** Milliseconds that one operation may wait. */
+  readonly timeout: number;
+  readonly tuning: Tuning;
+}
+
+export const setup: ThreadSetup = workerData?.mpi4deno ??
+  { thread: 0, threads: 1, cores: 1, ffi: false, timeout: Infinity, tuning: DEFAULT_TUNING };
+
+/** Who this thread is, and its line to the launcher. The rank's entry module fills it in. */
+export const rankState = {
+  /** The rank in the world, and its index among the ranks on its host. */
+  rank: setup.thread,
+  localRank: setup.thread,
+  /** Tells the launcher the error that stopped the job. */
+  report(_error: unknown): void {},
+  /** Hands a buffer to another thread, through the launcher. */
+  relay(_thread: number, _id: number, _buffer: SharedArrayBuffer): void {},
+  /** Takes in what the launcher has sent, without a turn of the event loop. */
+  readMail(): void {},
+};
+
+const resets: (() => void)[] = [];
+
+/** Registers how a module forgets a failed call, when its pool starts on a wiped heap. */
+export function onReset(reset: () => void): void {
+  resets.push(reset);
+}
+
+export function resetRank(): void {
+  for (const reset of resets) reset();
+}

@@ -1,0 +1,14 @@
+;; Sequentially consistent operations on 32-bit words of the heap, by byte offset.
+;; V8 inlines these into optimized JavaScript, whereas each Atomics call costs 26 ns.
+(module
+  (import "job" "heap" (memory 1 32767 shared))
+  (func (export "load") (param $at i32) (result i32)
+    (i32.atomic.load (local.get $at)))
+  (func (export "store") (param $at i32) (param $value i32)
+    (i32.atomic.store (local.get $at) (local.get $value)))
+  (func (export "add") (param $at i32) (param $value i32) (result i32)
+    (i32.atomic.rmw.add (local.get $at) (local.get $value)))
+  (func (export "exchange") (param $at i32) (param $value i32) (result i32)
+    (i32.atomic.rmw.xchg (local.get $at) (local.get $value)))
+  (func (export "compareExchange") (param $at i32) (param $expected i32) (param $value i32) (result i32)
+    (i32.atomic.rmw.cmpxchg (local.get $at) (local.get $expected) (local.get $value))))

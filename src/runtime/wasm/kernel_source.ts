@@ -1,0 +1,96 @@
+// The reduction kernels, as WebAssembly text. `deno task generate` assembles them.
+//
+// Each is `(to, left, right, bytes)`: to[i] = left[i] op right[i]. It works in whole 16-byte
+// vectors, so it may read and write up to 15 bytes past the end.
+
+import { type ElementType, FLOAT16, NUMERIC_TYPES } from "../../core/element_types.ts";
+import { BUILTIN_REDUCTIONS, type Reduction } from "../../core/reductions.ts";
+
+const A = "(local.get $a)", B = "(local.get $b)";
+const ZERO = "(v128.const i64x2 0 0)";
+
+const integerShape = ({ bytes }: ElementType) => `i${8 * bytes}x${16 / bytes}`;
+const shape = (type: ElementType) =>
+  type.family === "float" ? `f${8 * type.bytes}x${16 / type.bytes}` : integerShape(type);
+const splat = (shape: string, value: string) =>
+  `(v128.const ${shape}${` ${value}`.repeat(Number(shape.split("x")[1]))})`;
+
+/** There is no 8-bit multiply: widen, multiply, then wrap or saturate and narrow. */
+function byteProduct(clamped: boolean): string {
+  const half = (side: string) =>
+    `(${clamped ? "i16x8.min_u" : "v128.and"} (i16x8.extmul_${side}_i8x16_u ${A} ${B})
+      ${splat("i16x8", "255")})`;
+  return `(i8x16.narrow_i16x8_u ${half("low")} ${half("high")})`;
+}
+
+/** There is no 64-bit min or max, and only a signed comparison. */
+function wideExtreme(name: string, signed: boolean): string {
+  const key = (x: string) => signed ? x : `(v128.xor ${x} ${splat("i64x2", "0x8000000000000000")})`;
+  return `(v128.bitselect ${A} ${B} (i64x2.${name === "min" ? "lt" : "gt"}_s ${key(A)} ${key(B)}))`;
+}
+
+function arithmetic(name: string, type: ElementType): string {
+  const lanes = shape(type), clamped = type.family === "clamped";
+  if (name === "sum") return `(${lanes}.${clamped ? "add_sat_u" : "add"} ${A} ${B})`;
+  if (name === "prod") return type.bytes === 1 ? byteProduct(clamped) : `(${lanes}.mul ${A} ${B})`;
+  if (type.family === "float") return `(${lanes}.${name} ${A} ${B})`;
+  const signed = type.family === "signed";
+  if (type.bytes === 8) return wideExtreme(name, signed);
+  return `(${lanes}.${name}_${signed ? "s" : "u"} ${A} ${B})`;
+}
+
+function logical(name: string, type: ElementType): string {
+  // A half float is zero if all bits but its sign are, and its 1 is 0x3c00.
+  const truth = (x: string) =>
+    type === FLOAT16
+      ? `(i16x8.ne (v128.and ${x} ${splat("i16x8", "0x7fff")}) ${ZERO})`
+      : `(${shape(type)}.ne ${x} ${ZERO})`;
+  const one = type === FLOAT16 ? splat("i16x8", "0x3c00") : splat(shape(type), "1");
+  return `(v128.and (v128.${name.slice(1)} ${truth(A)} ${truth(B)}) ${one})`;
+}
+
+/** The vector expression for `$a op $b`, if WebAssembly can do it. */
+function expression({ name, family }: Reduction, type: ElementType): string | undefined {
+  if (family === "logical") return logical(name, type);
+  if (family === "arithmetic") return type === FLOAT16 ? undefined : arithmetic(name, type);
+  return type.family === "float" ? undefined : `(v128.${name.slice(1)} ${A} ${B})`;
+}
+
+function loop(expression: string, vectors: number, guard: string): string {
+  const steps = Array.from(
+    { length: vectors },
+    (_, vector) =>
+      `(local.set $a (v128.load offset=${16 * vector} (local.get $left)))
+     (local.set $b (v128.load offset=${16 * vector} (local.get $right)))
+     (v128.store offset=${16 * vector} (local.get $to) ${expression})`,
+  );
+  const advance = (name: string, by: number) =>
+    `(local.set $${name} (i32.add (local.get $${name}) (i32.const ${by})))`;
+  return `(if ${guard} (then (loop $next
+    ${steps.join("\n")}
+    ${["to", "left", "right"].map((name) => advance(name, 16 * vectors)).join(" ")}
+    ${advance("bytes", -16 * vectors)}
+    (br_if $next ${guard}))))`;
+}
+
+/** The text of the module. It exports each kernel under a name such as "sum Float32Array". */
+export function kernelSource(): string {
+  // Many pairs share their code: a sum does not depend on the sign, nor `band` on the width.
+  const namesByExpression = new Map<string, string[]>();
+  for (const reduction of BUILTIN_REDUCTIONS) {
+    for (const type of NUMERIC_TYPES) {
+      const code = expression(reduction, type);
+      if (code === undefined) continue;
+      const names = namesByExpression.get(code) ?? [];
+      namesByExpression.set(code, [...names, `${reduction.name} ${type.name}`]);
+    }
+  }
+  const functions = [...namesByExpression].map(([code, names]) =>
+    `(func ${names.map((name) => `(export "${name}")`).join(" ")}
+      (param $to i32) (param $left i32) (param $right i32) (param $bytes i32)
+      (local $a v128) (local $b v128)
+      ${loop(code, 4, "(i32.ge_s (local.get $bytes) (i32.const 64))")}
+      ${loop(code, 1, "(i32.gt_s (local.get $bytes) (i32.const 0))")})`
+  );
+  return `(module (import "job" "heap" (memory 1 32767 shared))\n${functions.join("\n")})`;
+}
