@@ -16,6 +16,18 @@ function mapSharedBuffer(bytes: number): SharedArrayBuffer | undefined {
   }
 }
 
+/**
+ * Without FFI only the collector can release a chunk, and V8 does not count shared buffers: forty
+ * of 32 MiB all stayed resident. It does count this private garbage, which kept that to three.
+ */
+function hurryCollector(bytes: number): void {
+  try {
+    new ArrayBuffer(bytes);
+  } catch {
+    // V8 has collected all that it can before it refuses.
+  }
+}
+
 /** Chunks of ordinary memory, in SharedArrayBuffers that ranks can hand to each other. */
 export class HostSource implements ChunkSource {
   readonly garbageCollected = true;
@@ -38,5 +50,6 @@ export class HostSource implements ChunkSource {
   /** The pages go at once. The mapping stays until no view is left, so a stale one is harmless. */
   release(chunk: Chunk): void {
     if (chunk.address) this.advise(chunk.address, chunk.bytes, MADV_DONTNEED);
+    else hurryCollector(chunk.bytes);
   }
 }
