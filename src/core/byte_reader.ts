@@ -60,8 +60,9 @@ export class ByteReader {
     const bytes = this.#bytes;
     const length = this.byte();
     const start = this.#take(length);
-    let hash = length;
-    for (let i = 0; i < length; i++) hash = (Math.imul(hash, 31) + bytes[start + i]!) | 0;
+    if (length === 0) return "";
+    const hash = length * 131 + bytes[start]! * 29 + bytes[start + (length >> 1)]! * 11 +
+      bytes[start + length - 1]!;
     const slot = hash & (RECENT_SLOTS - 1);
     const recent = recentStrings[slot]!;
     if (recent.length === length) {

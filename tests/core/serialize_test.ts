@@ -12,6 +12,7 @@ import { deserialize } from "../../src/core/deserialize.ts";
 import { NUMERIC_TYPES } from "../../src/core/element_types.ts";
 import { MpiError } from "../../src/core/errors.ts";
 import { serialize } from "../../src/core/serialize.ts";
+import { Random } from "../support/random.ts";
 
 /** A trip through shared memory at an odd offset, which is wiped before the result is used. */
 function carry(value) {
@@ -24,11 +25,9 @@ function carry(value) {
 }
 
 function randomValue(seed) {
-  const below = (n) => {
-    seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0;
-    return Math.floor(seed / 2 ** 32 * n);
-  };
-  const pick = (choices) => choices[below(choices.length)];
+  const random = new Random(seed);
+  const below = (n) => random.int(0, n - 1);
+  const pick = (choices) => random.pick(choices);
   const times = (n, make) => Array.from({ length: below(n) }, make);
   const text = () => {
     const limit = pick([0x80, 0x100, 0xd000, 0x10000]);
@@ -103,7 +102,11 @@ Deno.test("serialize() keeps strings on both sides of each encoding's limits", (
       assert(carry(text) === text, `${count} of ${JSON.stringify(unit)}`);
     }
   }
-  assertEquals(carry(["Aa", "BB", "Aa"]), ["Aa", "BB", "Aa"], "strings with equal hashes");
+  assertEquals(
+    carry(["a1bc", "a2bc", "a1bc"]),
+    ["a1bc", "a2bc", "a1bc"],
+    "strings with equal hashes",
+  );
 });
 
 Deno.test("serialize() keeps what JSON and structuredClone lose", () => {
