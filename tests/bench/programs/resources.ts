@@ -1,0 +1,101 @@
+// `resources.ts CHECK`: measures one use of resources on two ranks, and prints "NAME VALUE" lines.
+// Each check needs a process of its own, since memory and processor time are counted per process.
+import process from "node:process";
+import { type Communicator, launch, MpiRequest } from "../../../mod.ts";
+import { median } from "../statistics.ts";
+import { calibrate, measure } from "./timing.ts";
+
+const MIB = 2 ** 20;
+
+/** The process's resident MiB, read while the other rank does nothing. */
+function residentMib(comm: Communicator): number {
+  comm.barrier();
+  const { rss } = Deno.memoryUsage();
+  comm.barrier();
+  return rss / MIB;
+}
+
+/** The percentage of a core that the process uses while one rank sleeps and the other waits. */
+function idle(comm: Communicator) {
+  const pause = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+  // Start-up work, such as compiling, ends first.
+  pause(300);
+  comm.barrier();
+  const [start, before] = [performance.now(), process.cpuUsage()];
+  if (comm.rank === 0) comm.recv(Uint8Array, { source: 1 });
+  else {
+    pause(2000);
+    comm.send(new Uint8Array(1), 0);
+  }
+  const { user, system } = process.cpuUsage(before);
+  return { idle: 100 * (user + system) / 1e3 / (performance.now() - start) };
+}
+
+/** How far, per rank, the peak of memory rises above the buffers in an allreduce of 1 GiB. */
+function gibibyte(comm: Communicator) {
+  const input = new Float32Array(2 ** 28).fill(comm.rank + 1);
+  const into = new Float32Array(input.length).fill(-1);
+  const before = residentMib(comm);
+  comm.allreduce(input, "sum", { into });
+  comm.barrier();
+  const peak = process.resourceUsage().maxRSS / 1024;
+  for (let i = 0; i < into.length; i++) if (into[i] !== 3) throw new Error("Wrong result");
+  return { gibibyte: Math.max(0, peak - before) / comm.size };
+}
+
+/** The growth per rank over a million calls, after as many have let V8 size its heap. */
+function flat(comm: Communicator) {
+  const peer = comm.rank ^ 1;
+  const [data, into] = [new Float32Array(64), new Float32Array(64)];
+  const mix = [
+    () => comm.allreduce(data, "sum", { into }),
+    () => comm.allreduce(1, "max"),
+    () => comm.bcast(data),
+    () => comm.barrier(),
+    (tag: number) => comm.sendrecv(data, peer, into, { tag }),
+    (tag: number) =>
+      MpiRequest.waitAll([comm.irecv(into, { tag }), comm.isend(data, peer, { tag })]),
+    () => comm.iallreduce(data, "sum", { into }).wait(),
+    (call: number) => comm.objects.allgather({ call }),
+  ];
+  const [before, after] = [0, 1].map((million) => {
+    for (let call = 0; call < 1e6; call++) mix[call % mix.length]!(million * 1e6 + call);
+    return residentMib(comm);
+  });
+  return { flat: Math.max(0, after! - before!) / comm.size };
+}
+
+/** A round trip's microseconds with few and with many messages waiting, each under its own tag. */
+function matching(comm: Communicator) {
+  const peer = comm.rank ^ 1;
+  const data = new Int32Array(1);
+  const roundTrip = (call: number) => {
+    if (comm.rank === 0) comm.send(data, peer);
+    comm.recv(data, call % 2 ? { source: peer, tag: 0 } : { tag: 0 });
+    if (comm.rank === 1) comm.send(data, peer);
+  };
+  const withPending = (pending: number) => {
+    for (let tag = 1; tag <= pending; tag++) comm.send(data.fill(tag), peer, { tag });
+    calibrate(comm, roundTrip, 30);
+    const microseconds = measure(comm, roundTrip, 10);
+    for (let tag = 1; tag <= pending; tag++) {
+      if (comm.recv(data, { source: peer, tag }).data[0] !== tag) throw new Error("Wrong result");
+    }
+    return microseconds;
+  };
+  const rounds = Array.from({ length: 5 }, () => [withPending(100), withPending(100_000)] as const);
+  return { few: median(rounds.map(([few]) => few)), many: median(rounds.map(([, many]) => many)) };
+}
+
+const CHECKS = { idle, gibibyte, flat, matching };
+
+export default function main(comm: Communicator, check: keyof typeof CHECKS) {
+  const figures = CHECKS[check](comm);
+  if (comm.rank === 0) {
+    for (const figure of Object.entries(figures)) {
+      console.log(figure.join(" "));
+    }
+  }
+}
+
+if (import.meta.main) await launch(import.meta.url, { ranks: 2, args: Deno.args });

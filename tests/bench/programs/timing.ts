@@ -1,0 +1,46 @@
+import type { Communicator } from "../../../mod.ts";
+import { median } from "../statistics.ts";
+
+const BATCHES = 3;
+
+/** Makes one call of the operation being timed. */
+export type Step = (call: number) => unknown;
+
+/** The milliseconds that the slowest rank takes. */
+function timeBatch(comm: Communicator, step: Step, calls: number): number {
+  comm.barrier();
+  const start = performance.now();
+  for (let call = 0; call < calls; call++) step(call);
+  return comm.allreduce(performance.now() - start, "max");
+}
+
+/** Doubles the number of calls until they take `batchMs`, which warms them up too. */
+export function calibrate(comm: Communicator, step: Step, batchMs: number): number {
+  let calls = 2;
+  while (timeBatch(comm, step, calls) < batchMs) calls *= 2;
+  return calls;
+}
+
+/** Microseconds per call, in the median batch. */
+export function measure(comm: Communicator, step: Step, batchMs: number): number {
+  const calls = calibrate(comm, step, batchMs);
+  return median(Array.from({ length: BATCHES }, () => timeBatch(comm, step, calls))) * 1e3 / calls;
+}
+
+/** The same for a call that is awaited, on one thread, after a warm-up of `warmUpMs`. */
+export async function measureAsync(
+  step: () => Promise<unknown>,
+  batchMs: number,
+  warmUpMs: number,
+): Promise<number> {
+  const perCall = async (ms: number) => {
+    const start = performance.now();
+    let calls = 0;
+    for (; calls < 2 || performance.now() - start < ms; calls++) await step();
+    return (performance.now() - start) * 1e3 / calls;
+  };
+  await perCall(warmUpMs);
+  const batches: number[] = [];
+  while (batches.length < BATCHES) batches.push(await perCall(batchMs));
+  return median(batches);
+}
