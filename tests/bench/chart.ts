@@ -6,7 +6,7 @@ import { geometricMean } from "./statistics.ts";
 const WIDTH = 900;
 const HEADER_HEIGHT = 62;
 const PANEL = { width: 450, height: 260, left: 46, right: 12, top: 30, bottom: 34 };
-const BAR_WIDTH = 12;
+const BAR_WIDTH = 11;
 const SIZE_COLORS = ["#9ecae1", "#6baed6", "#3182bd", "#08519c", "#08306b"];
 const BARRIER_COLOR = "#8c8c8c";
 
@@ -36,8 +36,8 @@ function panel(figures: Figures, comparison: Comparison, low: number, high: numb
     parts.push(text(PANEL.left - 6, y + 4, label, ' text-anchor="end"'));
   }
   const groups = [["barrier"], ...OPERATIONS.map((op) => SIZES.map((bytes) => `${op}:${bytes}`))];
-  const gap = (plotWidth - groups.flat().length * BAR_WIDTH) / (groups.length + 1);
-  let x = PANEL.left + 1.5 * gap;
+  const gap = (plotWidth - groups.flat().length * BAR_WIDTH) / (groups.length + 1.5);
+  let x = PANEL.left + gap;
   for (const cells of groups) {
     const name = cells[0]!.split(":")[0]!.replace("pingpong", "ping-pong");
     const middle = x + cells.length * BAR_WIDTH / 2;
@@ -48,7 +48,8 @@ function panel(figures: Figures, comparison: Comparison, low: number, high: numb
       parts.push(rect(x, Math.min(end, base), BAR_WIDTH - 1, Math.abs(end - base), color));
       x += BAR_WIDTH;
     });
-    x += gap;
+    // The lone bar is narrower than its label.
+    x += cells.length === 1 ? 2 * gap : gap;
   }
   return parts;
 }

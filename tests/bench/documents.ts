@@ -1,5 +1,5 @@
 // The files that publish the benchmark's results.
-import { repoPath } from "../support/subprocess.ts";
+import { repoPath, runDeno, succeeded } from "../support/subprocess.ts";
 import { drawChart } from "./chart.ts";
 import { detailTables, type Results, targetsTable } from "./tables.ts";
 
@@ -16,13 +16,17 @@ export function withBlock(page: string, name: string, content: string): string {
   return page.slice(0, start) + block + page.slice(end + close.length);
 }
 
+async function formatted(text: string, extension: string): Promise<string> {
+  return succeeded(await runDeno(["fmt", `--ext=${extension}`, "-"], { stdin: text })).stdout;
+}
+
 /** What each file should hold, by path, given the page's present text. */
-export function documents(results: Results, page: string): Map<string, string> {
+export async function documents(results: Results, page: string): Promise<Map<string, string>> {
   page = withBlock(page, "targets", targetsTable(results));
   page = withBlock(page, "tables", detailTables(results));
   return new Map([
     [RESULTS_PATH, `${JSON.stringify(results, null, 2)}\n`],
-    [PAGE_PATH, page],
-    [CHART_PATH, drawChart(results.figures)],
+    [PAGE_PATH, await formatted(page, "md")],
+    [CHART_PATH, await formatted(drawChart(results.figures), "svg")],
   ]);
 }

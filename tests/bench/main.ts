@@ -73,8 +73,8 @@ function write(path: string, content: string): void {
   Deno.writeTextFileSync(path, content);
 }
 
-function publish(results: Results): void {
-  for (const [path, content] of documents(results, readOr(PAGE_PATH, "# Performance\n"))) {
+async function publish(results: Results): Promise<void> {
+  for (const [path, content] of await documents(results, readOr(PAGE_PATH, "# Performance\n"))) {
     write(path, content);
     console.error(`Wrote ${path}`);
   }
@@ -115,7 +115,7 @@ async function describeSetting(rounds: number): Promise<string> {
 async function main(): Promise<number> {
   const options = readOptions();
   if (options.help) console.log(USAGE);
-  else if (options.redraw) publish(JSON.parse(Deno.readTextFileSync(RESULTS_PATH)));
+  else if (options.redraw) await publish(JSON.parse(Deno.readTextFileSync(RESULTS_PATH)));
   if (options.help || options.redraw) return 0;
 
   const work = plan(options.sections, options.filter);
@@ -140,7 +140,7 @@ async function main(): Promise<number> {
   const results = { setting: await describeSetting(options.rounds), figures };
   console.log(`\n${detailTables(results)}\n\n${targetsTable(results)}`);
   if (options.reuse) console.log("The peers' times are from earlier runs.");
-  if (options["write-docs"]) publish(results);
+  if (options["write-docs"]) await publish(results);
   return verdicts(figures).every(isMet) ? 0 : 1;
 }
 
