@@ -1,0 +1,32 @@
+import { watch } from "../runtime/progress.ts";
+import { Task } from "../runtime/task.ts";
+import type { Marker } from "./stream.ts";
+
+/** Ends when a stream has reached a marker, or at once without one. */
+export class DeviceTask extends Task<void> {
+  readonly #stopWatching: (() => void) | undefined;
+
+  constructor(marker: Marker | undefined) {
+    super();
+    if (!marker) this.resolve();
+    else this.#stopWatching = watch(() => this.#poll(marker));
+  }
+
+  describe(): string {
+    return "a wait for the CUDA device";
+  }
+
+  override resolve(): this {
+    this.#stopWatching?.();
+    return super.resolve();
+  }
+
+  #poll(marker: Marker): boolean {
+    try {
+      if (marker.reached()) this.resolve();
+    } catch (error) {
+      this.reject(error);
+    }
+    return this.done;
+  }
+}

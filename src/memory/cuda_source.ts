@@ -1,0 +1,93 @@
+import { CUDA, type Cudart } from "../../ffi/cudart.ts";
+import {
+  currentDevice,
+  type Device,
+  drainDevices,
+  releaseAtRankEnd,
+  streamInUse,
+} from "../device/device.ts";
+import { check } from "../device/errors.ts";
+import type { Chunk, ChunkSource, Fence } from "./chunk_source.ts";
+
+export type CudaKind = "cuda:host" | "cuda:device" | "cuda:managed";
+
+type Allocate = (api: Cudart, out: BigUint64Array<ArrayBuffer>, bytes: bigint) => number;
+
+const CALLS: Record<CudaKind, { name: string; allocate: Allocate }> = {
+  "cuda:device": { name: "cudaMalloc", allocate: (api, out, bytes) => api.cudaMalloc(out, bytes) },
+  "cuda:managed": {
+    name: "cudaMallocManaged",
+    allocate: (api, out, bytes) => api.cudaMallocManaged(out, bytes, CUDA.cudaMemAttachGlobal),
+  },
+  "cuda:host": {
+    name: "cudaHostAlloc",
+    allocate: (api, out, bytes) =>
+      api.cudaHostAlloc(out, bytes, CUDA.cudaHostAllocPortable | CUDA.cudaHostAllocMapped),
+  },
+};
+
+/** Chunks of one CUDA kind, which CUDA aligns itself. Those left at the rank's end are released. */
+export class CudaSource implements ChunkSource {
+  readonly #kind: CudaKind;
+  readonly #device: Device;
+  readonly #chunks = new Set<Chunk>();
+  readonly fence: (() => Fence | undefined) | undefined;
+
+  /** With `fenced`, a freed block is not reused until the rank's stream has done with it. */
+  constructor(kind: CudaKind, device: Device, fenced: boolean) {
+    this.#kind = kind;
+    this.#device = device;
+    this.fence = fenced ? fenceOnStream : undefined;
+    releaseAtRankEnd(() => this.#chunks.forEach((chunk) => this.#free(chunk)));
+  }
+
+  allocate(bytes: number): Chunk | undefined {
+    const [kind, device] = [this.#kind, this.#device];
+    const out = new BigUint64Array(1);
+    // Pinned memory serves every device, so it is made on whichever is the rank's now.
+    (kind === "cuda:host" ? currentDevice("allocate pinned memory") : device).activate();
+    const code = CALLS[kind].allocate(device.api, out, BigInt(bytes));
+    if (code === CUDA.cudaErrorMemoryAllocation) return void device.api.cudaGetLastError();
+    check(`allocate ${bytes} bytes of ${kind} memory`, CALLS[kind].name, code);
+    const pointer = Deno.UnsafePointer.create(out[0]!)!;
+    const chunk: Chunk = {
+      bytes,
+      hugePageBytes: 0,
+      address: Number(out[0]),
+      device: kind === "cuda:host" ? undefined : device.index,
+      host: kind === "cuda:device"
+        ? undefined
+        : { buffer: Deno.UnsafePointerView.getArrayBuffer(pointer, bytes), byteOffset: 0 },
+    };
+    this.#chunks.add(chunk);
+    return chunk;
+  }
+
+  release(chunk: Chunk): void {
+    // Freeing usually waits for the device too, but is not promised to.
+    drainDevices();
+    const call = this.#kind === "cuda:host" ? "cudaFreeHost" : "cudaFree";
+    check(`release ${chunk.bytes} bytes of ${this.#kind} memory`, call, this.#free(chunk));
+    this.#chunks.delete(chunk);
+  }
+
+  #free(chunk: Chunk): number {
+    const buffer = chunk.host?.buffer as ArrayBuffer | undefined;
+    // Stale views become empty, where they would otherwise point at unmapped pages.
+    if (buffer?.detached === false) buffer.transfer(0);
+    const { api } = this.#device;
+    const address = BigInt(chunk.address);
+    return this.#kind === "cuda:host" ? api.cudaFreeHost(address) : api.cudaFree(address);
+  }
+}
+
+function fenceOnStream(): Fence | undefined {
+  const stream = streamInUse();
+  try {
+    const marker = stream?.markIfBusy();
+    return marker && { passed: () => marker.reached(), wait: () => marker.wait() };
+  } catch {
+    // Freeing never throws, and waiting now protects the block as well.
+    return void stream?.drain();
+  }
+}

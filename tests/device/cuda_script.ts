@@ -1,0 +1,26 @@
+// Runs a module of checks in a process of its own, where libcudart is the stand-in or the real one.
+import { cudaEnv, NO_CUDA, NO_STAND_IN, ON_REAL_GPU, standInEnv } from "../support/cudart/build.ts";
+import { testUnless } from "../support/skip.ts";
+import { repoPath, runScript, succeeded } from "../support/subprocess.ts";
+
+const SAMPLES = "tests/device/kernels/samples.cu";
+
+interface Options {
+  args?: string[];
+  env?: Record<string, string>;
+}
+
+async function runIn(base: Record<string, string>, script: string, { args, env }: Options) {
+  succeeded(await runScript(repoPath(script), args, { env: { ...base, ...env } }));
+}
+
+/** A test that passes if the script does, on the stand-in or under `deno task test:gpu`. */
+export function cudaTest(name: string, script: string, options: Options = {}): void {
+  testUnless(NO_CUDA, name, async () => await runIn(await cudaEnv(SAMPLES), script, options));
+}
+
+/** The same for a script that needs the stand-in's counters, settings or injected failures. */
+export function standInTest(name: string, script: string, options: Options = {}): void {
+  const reason = ON_REAL_GPU ? "needs the stand-in" : NO_STAND_IN;
+  testUnless(reason, name, async () => await runIn(await standInEnv(SAMPLES), script, options));
+}
