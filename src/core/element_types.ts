@@ -118,3 +118,10 @@ export function bytesOf(array: TypedArray): Uint8Array {
 export function copyElements(target: TypedArray, source: TypedArray, offset = 0): void {
   (target as Uint8Array).set(source as Uint8Array, offset);
 }
+
+/** A copy in a buffer of its own. Unlike `slice`, it copies a Node `Buffer` too. */
+export function copyOf(array: TypedArray, type: ElementType): TypedArray {
+  const copy = new type.array(lengthOf(array));
+  copyElements(copy, array);
+  return copy;
+}

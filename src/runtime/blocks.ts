@@ -19,7 +19,7 @@ export const FOR_PROTOCOL = capacity;
 const freeLists = new Int32Array(32);
 onReset(() => freeLists.fill(0));
 
-const sizeClassOf = (bytes: number) => 32 - Math.clz32(bytes - 1 | 63);
+const sizeClassOf = (bytes: number) => bytes <= 64 ? 6 : 32 - Math.clz32(bytes - 1);
 const returnedStack = (owner: number, sizeClass: number) =>
   threadRecord(owner) + RETURNED_BLOCKS + 4 * sizeClass;
 

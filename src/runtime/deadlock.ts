@@ -33,7 +33,7 @@ export function callSite(): string {
   holder.stackTraceLimit = limit;
   const frames = [...stack.matchAll(/^\s+at (?:.* \(|async )?(.+):(\d+):\d+\)?$/gm)];
   // The first frame is this function, which shows how this copy's path is spelled in a stack.
-  const library = frames[0]?.[1]!.replace(/runtime\/deadlock\.\w+$/, "") ?? "";
+  const library = frames[0]?.[1]?.replace(/runtime\/deadlock\.\w+$/, "") ?? "";
   const frame = frames.find(([, file]) =>
     !file!.startsWith(library) && !/^(ext|node):/.test(file!)
   );

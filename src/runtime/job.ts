@@ -45,7 +45,7 @@ export function throwIfStopped(): void {
 }
 
 function stop<E>(error: E, cause: StopCause): E {
-  if (!stoppedBy && control.stop(cause)) rankState.report(error);
+  if (!stoppedBy && control.stop(cause)) rankState.report(error, cause.code !== "RANK_FAILED");
   withdraw();
   return error;
 }

@@ -24,8 +24,8 @@ export const rankState = {
   /** The rank in the world, and its index among the ranks on its host. */
   rank: setup.thread,
   localRank: setup.thread,
-  /** Tells the launcher the error that stopped the job. */
-  report(_error: unknown): void {},
+  /** Tells the launcher the error that stopped the job, and whether all ranks share the fault. */
+  report(_error: unknown, _shared: boolean): void {},
   /** Hands a buffer to another thread, through the launcher. */
   relay(_thread: number, _id: number, _buffer: SharedArrayBuffer): void {},
   /** Takes in what the launcher has sent, without a turn of the event loop. */
@@ -41,4 +41,15 @@ export function onReset(reset: () => void): void {
 
 export function resetRank(): void {
   for (const reset of resets) reset();
+}
+
+const cleanUps: (() => void)[] = [];
+
+/** Registers clean-up for the end of this rank's thread, when no peer uses its memory any more. */
+export function onThreadEnd(cleanUp: () => void): void {
+  cleanUps.push(cleanUp);
+}
+
+export function endThread(): void {
+  for (const cleanUp of cleanUps.splice(0).reverse()) cleanUp();
 }

@@ -11,8 +11,21 @@ import { idle } from "./wait.ts";
 const pending = new Set<Task>();
 const warned = new WeakSet<Task>();
 
+let combining = false;
+
+/** Runs a user's reduction, which is called in the middle of the library's own work. */
+export function withoutCommunication(combine: () => void): void {
+  combining = true;
+  try {
+    combine();
+  } finally {
+    combining = false;
+  }
+}
+
 /** Starts every library call: fails if the job has stopped, and advances pending requests. */
 export function enterLibrary(): void {
+  if (combining) throw new TypeError("Cannot communicate inside combine; only compute there");
   if (pending.size > 0) progress();
   else throwIfStopped();
 }

@@ -10,6 +10,8 @@ export interface Waitable {
   collective?(): { context: number; signature: Signature } | undefined;
   /** The thread whose post on a board would end the wait. */
   readonly watched?: number;
+  /** True for a wait that is no operation of the user's, and so never times out. */
+  readonly patient?: boolean;
 }
 
 /** An operation under way. It ends once, with a value or an error. */

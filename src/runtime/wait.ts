@@ -74,7 +74,7 @@ function sleep(naps: number, subject: Waitable): boolean {
 /** One step of a wait: advances other work, or lets time pass. Returns the next round. */
 export function idle(round: number, subject: Waitable): number {
   if (timeout !== Infinity) {
-    if (round === 0) deadline = performance.now() + timeout;
+    if (round === 0) deadline = subject.patient ? Infinity : performance.now() + timeout;
     else if (performance.now() > deadline) throw timeoutError(subject, callSite());
   }
   if (progress()) return RESTART;

@@ -58,8 +58,14 @@ export interface Channel {
 
   send(data: Located, type: ElementType, dest: number, tag: number): void;
   isend(data: Located, type: ElementType, dest: number, tag: number, mode: SendMode): Task<void>;
-  /** The result is a new object, which the caller may keep. */
-  recv(target: Located | undefined, type: ElementType, source: number, tag: number): Received;
+  /** The result is a new object, which the caller may keep. `verb` names the call in reports. */
+  recv(
+    target: Located | undefined,
+    type: ElementType,
+    source: number,
+    tag: number,
+    verb: string,
+  ): Received;
   irecv(
     target: Located | undefined,
     type: ElementType,

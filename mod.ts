@@ -1,0 +1,41 @@
+/**
+ * MPI for Deno. Write a parallel program once, and run it on worker threads, on GPUs, or across a
+ * cluster under `mpiexec`.
+ *
+ * @example
+ * ```ts
+ * import { type Communicator, launch } from "./mod.ts";
+ *
+ * export default function main(comm: Communicator) {
+ *   const total = comm.allreduce(comm.rank + 1, "sum");
+ *   if (comm.rank === 0) console.log(total);
+ * }
+ *
+ * if (import.meta.main) await launch(import.meta.url, { ranks: 4 });
+ * ```
+ *
+ * @module
+ */
+
+export { launch, type RankArgs, type RankFunction, type RankResult } from "./src/launch/launch.ts";
+export type { LaunchOptions } from "./src/launch/options.ts";
+export { Pool } from "./src/launch/pool.ts";
+
+export { PROC_NULL } from "./src/comm/arguments.ts";
+export { Communicator } from "./src/comm/communicator.ts";
+export type { Grid } from "./src/comm/grid.ts";
+export type { ObjectCommunicator } from "./src/comm/objects.ts";
+export type * from "./src/comm/options.ts";
+export type { Envelope } from "./src/transport/channel.ts";
+export { MpiRequest } from "./src/runtime/request.ts";
+
+export { type Cuda, cuda, type CudaStatus } from "./src/accelerator/cuda.ts";
+export type { Kernel, KernelLaunchOptions } from "./src/accelerator/cuda.ts";
+export { type AllocatorStats, type Data, Memory } from "./src/memory/memory.ts";
+
+export type { ArrayType, TypedArray } from "./src/core/element_types.ts";
+export { MpiError, type MpiErrorCode } from "./src/core/errors.ts";
+export { Info, type InfoInit } from "./src/core/info.ts";
+export type { AllocatedKind, BufferClass, MemoryKind } from "./src/core/memory_kinds.ts";
+export type { BuiltinOp } from "./src/core/reductions.ts";
+export type { Explanation, Stats } from "./src/core/reports.ts";

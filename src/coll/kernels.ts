@@ -1,0 +1,128 @@
+// Folding, in rank order, with the WebAssembly SIMD kernels. They work on the shared heap.
+
+import { type ElementType, FLOAT16, type TypedArray } from "../core/element_types.ts";
+import { copyElements, ELEMENT_TYPES, lengthOf } from "../core/element_types.ts";
+import { builtinReduction, fillIdentity, type Reduction } from "../core/reductions.ts";
+import { allocBlock, FOR_PROTOCOL } from "../runtime/blocks.ts";
+import { instantiate } from "../runtime/heap.ts";
+import { copyIn, copyOut, heapView } from "../runtime/heap_copy.ts";
+import { onReset } from "../runtime/rank_state.ts";
+import { KERNELS } from "../runtime/wasm/binaries.generated.ts";
+
+/** `to = left op right`, at heap offsets. It may touch up to 15 bytes past the end of each. */
+export type Kernel = (to: number, left: number, right: number, bytes: number) => void;
+
+let exported: Record<string, Kernel | undefined> | undefined;
+const kernels = new Array<Kernel | undefined>(16 * ELEMENT_TYPES.length).fill(undefined);
+
+const HALF_FLOAT_OPS: Record<string, (a: number, b: number) => number> = {
+  sum: (a, b) => a + b,
+  prod: (a, b) => a * b,
+  min: Math.min,
+  max: Math.max,
+};
+
+/** WebAssembly has no half floats. A double holds their sum or product exactly, so it rounds once. */
+function halfFloatKernel(op: (a: number, b: number) => number): Kernel {
+  return (to, left, right, bytes) => {
+    const [out, a, b] = [to, left, right].map((at) => heapView(FLOAT16, at, bytes / 2)) as [
+      Float16Array,
+      Float16Array,
+      Float16Array,
+    ];
+    for (let i = 0; i < out.length; i++) out[i] = op(a[i]!, b[i]!);
+  };
+}
+
+function loadKernel({ name }: Reduction, type: ElementType): Kernel {
+  exported ??= instantiate<Record<string, Kernel>>(KERNELS);
+  return exported[`${name} ${type.name}`] ?? halfFloatKernel(HALF_FLOAT_OPS[name]!);
+}
+
+export function kernelFor(reduction: Reduction, type: ElementType): Kernel {
+  return kernels[type.code << 4 | reduction.code] ??= loadKernel(reduction, type);
+}
+
+const LOR = builtinReduction("lor")!;
+
+/** Folds `count` operands, `stride` bytes apart, and returns where the result is: `to` or `first`. */
+export function foldStrided(
+  reduction: Reduction,
+  type: ElementType,
+  to: number,
+  first: number,
+  stride: number,
+  count: number,
+  bytes: number,
+): number {
+  if (count === 1) {
+    // A logical result is 0 or 1 even if there is nothing to combine it with.
+    if (reduction.family !== "logical") return first;
+    kernelFor(LOR, type)(to, first, first, bytes);
+    return to;
+  }
+  const kernel = kernelFor(reduction, type);
+  kernel(to, first, first + stride, bytes);
+  for (let operand = 2; operand < count; operand++) kernel(to, to, first + operand * stride, bytes);
+  return to;
+}
+
+/** Each half of the scratch holds this much, with a page to spare. */
+export const SCRATCH_HALF = 32768 + 8192;
+let scratch = 0;
+onReset(() => scratch = 0);
+
+/** This thread's working space in the heap: two halves. Nothing stays in it across a wait. */
+export function scratchOffset(): number {
+  return scratch ||= allocBlock(2 * SCRATCH_HALF, FOR_PROTOCOL);
+}
+
+/** Two pieces of this size stay in the first-level cache. */
+export const PIECE_BYTES = 8192;
+
+/** Folds `next` into `accumulator`. Without `next`, finishes a fold that has only one operand. */
+export function foldInto(
+  reduction: Reduction,
+  type: ElementType,
+  accumulator: TypedArray,
+  next: TypedArray | undefined,
+): void {
+  if (!next && reduction.family !== "logical") return;
+  const length = lengthOf(accumulator), step = PIECE_BYTES / type.bytes;
+  if (reduction.combine) return void (length > 0 && reduction.combine(accumulator, next!));
+  const left = scratchOffset();
+  for (let start = 0; start < length; start += step) {
+    const count = Math.min(step, length - start);
+    copyIn(left, accumulator, type, start, count);
+    if (next) copyIn(left + SCRATCH_HALF, next, type, start, count);
+    foldStrided(reduction, type, left, left, SCRATCH_HALF, next ? 2 : 1, count * type.bytes);
+    copyOut(accumulator, type, start, left, count);
+  }
+}
+
+/**
+ * Folds the first `count` rows of a small table whose rows are `length` long, and writes the
+ * columns from `begin` on to `output`. It may change the table.
+ */
+export function foldRows(
+  reduction: Reduction,
+  type: ElementType,
+  table: TypedArray,
+  length: number,
+  count: number,
+  begin: number,
+  output: TypedArray,
+): void {
+  if (count === 0) return fillIdentity(output, reduction, type.family);
+  if (reduction.combine) {
+    const accumulator = table.subarray(0, length);
+    for (let row = 1; row < count; row++) {
+      foldInto(reduction, type, accumulator, table.subarray(row * length, (row + 1) * length));
+    }
+    return copyElements(output, accumulator.subarray(begin, begin + output.length));
+  }
+  const rows = scratchOffset(), bytes = length * type.bytes;
+  copyIn(rows, table, type, 0, count * length);
+  const result = foldStrided(reduction, type, rows + SCRATCH_HALF, rows, bytes, count, bytes);
+  copyOut(output, type, 0, result + begin * type.bytes, output.length);
+}

@@ -1,0 +1,42 @@
+import type { MemoryPolicy } from "../accelerator/policy.ts";
+import type { Located } from "../core/buffers.ts";
+import type { Explanation } from "../core/reports.ts";
+import type { Channel } from "../transport/channel.ts";
+import { acceleratorComponent } from "./accelerator/component.ts";
+import { BasicCollectives } from "./basic/component.ts";
+import type { Collectives } from "./call.ts";
+import type { Component, Offer } from "./component.ts";
+import { sharedComponent } from "./shared/component.ts";
+
+/** The components for host memory above `basic`, by rising priority. libmpi's replaces its entry. */
+export const hostComponents: Map<string, Component> = new Map([
+  ["shared", sharedComponent],
+  ["mpi", () => ({ reason: "the ranks are threads of one process" })],
+]);
+
+/** What serves one communicator's collectives. A component that declined is in neither chain. */
+export interface Selection {
+  /** For a user's buffers. */
+  readonly collectives: Collectives<Located>;
+  /** For scalars, objects and the library's own data, which are never on a device. */
+  readonly hostCollectives: Collectives;
+  /** By falling priority. */
+  readonly components: Explanation["components"];
+}
+
+/** Asks each component once whether it will serve. */
+export function selectComponents(channel: Channel, policy: MemoryPolicy): Selection {
+  let host: Collectives = new BasicCollectives(channel);
+  const components = [{ name: "basic", selected: true, reason: "it has every collective" }];
+  const record = <B extends Located>(name: string, { reason, collectives }: Offer<B>) => {
+    components.unshift({ name, selected: collectives !== undefined, reason });
+    return collectives;
+  };
+  for (const [name, component] of hostComponents) {
+    host = record(name, component(channel, policy, host)) ?? host;
+  }
+  const accelerator = record("accelerator", acceleratorComponent(channel, policy, host));
+  // Where the accelerator declines, the policy lets only host memory through.
+  const collectives = accelerator ?? host as Collectives<Located>;
+  return { collectives, hostCollectives: host, components };
+}

@@ -1,0 +1,105 @@
+// Large collectives with FFI: ranks swap addresses, work in each other's buffers, and meet again.
+// Each is two synchronizations and no intermediate copy. Costs are for p ranks and n bytes.
+
+import { fillIdentity } from "../../core/reductions.ts";
+import * as op from "../../core/signature.ts";
+import { heap } from "../../runtime/heap.ts";
+import { heapView } from "../../runtime/heap_copy.ts";
+import { beginCopy, copyAcross, endCopy, throwIfStopped } from "../../runtime/job.ts";
+import { type Call, resultRange } from "../call.ts";
+import { foldStrided, kernelFor, PIECE_BYTES, SCRATCH_HALF, scratchOffset } from "../kernels.ts";
+
+const { address: HEAP } = heap;
+
+/** Each rank's input address and then its output address, in rank order. */
+export type Addresses = Float64Array;
+
+/** Does this rank's share of a call. No rank's buffers are ready until all have done theirs. */
+export function doShare(call: Call, rank: number, size: number, addresses: Addresses): void {
+  beginCopy();
+  if (call.operation === op.BCAST) bcast(call, rank, size, addresses);
+  else if (call.reduction) reduce(call, rank, size, addresses);
+  else if (call.operation === op.GATHER) gather(call, rank, addresses);
+  else pullBlocks(call, rank, size, addresses);
+  endCopy();
+}
+
+/** The root writes the last n/p to each rank, and they read the rest: all copy equally much. */
+function bcast(call: Call, rank: number, size: number, addresses: Addresses): void {
+  const bytes = call.length * call.type.bytes, source = addresses[2 * call.root]!;
+  const pulled = bytes - 64 * Math.floor(bytes / size / 64);
+  if (rank !== call.root) return copyAcross(addresses[2 * rank + 1]!, source, pulled);
+  for (let peer = 0; peer < size; peer++) {
+    if (peer !== rank) {
+      copyAcross(addresses[2 * peer + 1]! + pulled, source + pulled, bytes - pulled);
+    }
+  }
+}
+
+/** Each rank writes its block to the root. */
+function gather(call: Call, rank: number, addresses: Addresses): void {
+  const bytes = call.input!.byteLength;
+  copyAcross(addresses[2 * call.root + 1]! + rank * bytes, addresses[2 * rank]!, bytes);
+}
+
+/** Allgather and alltoall: each rank reads p blocks, starting from a different peer. */
+function pullBlocks(call: Call, rank: number, size: number, addresses: Addresses): void {
+  const bytes = call.output!.byteLength / size, output = addresses[2 * rank + 1]!;
+  const offset = call.operation === op.ALLTOALL ? rank * bytes : 0;
+  for (let distance = 0; distance < size; distance++) {
+    const peer = (rank + distance) % size;
+    copyAcross(output + peer * bytes, addresses[2 * peer]! + offset, bytes);
+  }
+}
+
+/**
+ * Each rank owns n/p of the elements. A piece at a time, it reads them from every rank into its
+ * scratch, folds, and writes the result to the ranks that need it. Only the owner touches those
+ * elements, and it reads before it writes, so the call may be in place.
+ */
+function reduce(call: Call, rank: number, size: number, addresses: Addresses): void {
+  const { type, operation } = call, reduction = call.reduction!, bytes = call.length * type.bytes;
+  let begin: number, end: number;
+  if (operation === op.REDUCE_SCATTER) {
+    [begin, end] = resultRange(call, rank).map((element) => element * type.bytes) as [
+      number,
+      number,
+    ];
+  } else {
+    const slice = 64 * Math.ceil(bytes / size / 64);
+    begin = Math.min(bytes, rank * slice);
+    end = Math.min(bytes, begin + slice);
+  }
+  // memcpy is up to 20 times slower on some processors when the target is just past the source,
+  // modulo a page. Half a page from the caller's array is safe in both directions.
+  const scratch = scratchOffset();
+  const total = scratch + ((addresses[2 * rank]! + begin - HEAP - scratch) % 4096 + 2048 & 4032);
+  const next = total + SCRATCH_HALF, kernel = kernelFor(reduction, type);
+
+  for (let offset = begin; offset < end; offset += PIECE_BYTES) {
+    const piece = Math.min(PIECE_BYTES, end - offset);
+    for (let peer = 0; peer < size; peer++) {
+      const result = addresses[2 * peer + 1]! + offset;
+      copyAcross(HEAP + (peer === 0 ? total : next), addresses[2 * peer]! + offset, piece);
+      if (operation === op.EXSCAN) {
+        if (peer === 0) {
+          fillIdentity(heapView(type, next, piece / type.bytes), reduction, type.family);
+        }
+        copyAcross(result, HEAP + (peer === 0 ? next : total), piece);
+      }
+      if (peer > 0) kernel(total, total, next, piece);
+      else foldStrided(reduction, type, total, total, 0, 1, piece);
+      if (operation === op.SCAN) copyAcross(result, HEAP + total, piece);
+    }
+    if (operation === op.ALLREDUCE) {
+      for (let peer = 0; peer < size; peer++) {
+        copyAcross(addresses[2 * peer + 1]! + offset, HEAP + total, piece);
+      }
+    } else if (operation === op.REDUCE) {
+      copyAcross(addresses[2 * call.root + 1]! + offset, HEAP + total, piece);
+    } else if (operation === op.REDUCE_SCATTER) {
+      copyAcross(addresses[2 * rank + 1]! + offset - begin, HEAP + total, piece);
+    }
+    throwIfStopped();
+  }
+}

@@ -1,0 +1,517 @@
+// The public face of a communicator. Each method only names its call and delegates.
+
+import type { ArrayType, TypedArray } from "../core/element_types.ts";
+import { checkInteger, MpiError } from "../core/errors.ts";
+import { Info } from "../core/info.ts";
+import type { BuiltinOp } from "../core/reductions.ts";
+import type { Explanation, Stats } from "../core/reports.ts";
+import * as name from "../core/signature.ts";
+import type { Data } from "../memory/memory.ts";
+import { failTogether } from "../runtime/job.ts";
+import { rankState } from "../runtime/rank_state.ts";
+import type { MpiRequest } from "../runtime/request.ts";
+import type { Envelope } from "../transport/channel.ts";
+import { checkOptions } from "./arguments.ts";
+import * as coll from "./collectives.ts";
+import type { Context } from "./context.ts";
+import { derive } from "./derive.ts";
+import { CartesianGrid, type Grid } from "./grid.ts";
+import { type ObjectCommunicator, Objects } from "./objects.ts";
+import type {
+  InfoOptions,
+  IntoOptions,
+  Message,
+  Op,
+  Pieces,
+  RecvCountsOptions,
+} from "./options.ts";
+import type { RecvOptions, RootOptions, SendCountsOptions, SendOptions } from "./options.ts";
+import type { SendrecvOptions } from "./options.ts";
+import * as p2p from "./point_to_point.ts";
+
+export let createCommunicator: (context: Context) => Communicator;
+
+/**
+ * A group of ranks, and the calls by which they communicate. A rank function is given the world.
+ * Every rank must make the same collective calls on a communicator, in the same order.
+ *
+ * @example Pass a number round a ring, then add them all up
+ * ```ts
+ * import { type Communicator, launch } from "../../mod.ts";
+ *
+ * export default function main(comm: Communicator) {
+ *   const next = (comm.rank + 1) % comm.size;
+ *   const { data } = comm.sendrecv(Float64Array.of(comm.rank), next, Float64Array);
+ *   return comm.allreduce(data, "sum");
+ * }
+ *
+ * if (import.meta.main) console.log(await launch(import.meta.url, { ranks: 3 }));
+ * ```
+ */
+export class Communicator implements Disposable {
+  /** This rank's number, from 0 to `size - 1`. */
+  readonly rank: number;
+  /** The number of ranks. */
+  readonly size: number;
+  /** Whether the ranks are threads of one process, or run under libmpi. */
+  readonly backend: "threads" | "mpi";
+  /** The same verbs for values other than buffers. */
+  readonly objects: ObjectCommunicator;
+  readonly #context: Context;
+
+  static {
+    createCommunicator = (context) => new Communicator(context);
+  }
+
+  private constructor(context: Context) {
+    this.rank = context.rank;
+    this.size = context.size;
+    this.backend = context.channel.backend;
+    this.objects = new Objects(context);
+    this.#context = context;
+  }
+
+  /** A copy of its hints, which always hold `mpi_memory_alloc_kinds`. */
+  getInfo(): Info {
+    this.#context.checkLive("getInfo");
+    return new Info(this.#context.policy.info);
+  }
+
+  /** Which components serve its collectives, and why. */
+  explain(): Explanation {
+    this.#context.checkLive("explain");
+    const { policy, selection } = this.#context;
+    return { buffers: policy.buffers, components: structuredClone(selection.components) };
+  }
+
+  /** This rank's counters. The last two count point-to-point sends, of buffers and of objects. */
+  stats(): Stats & { messagesSent: number; bytesSent: number } {
+    const { policy, messagesSent, bytesSent } = this.#context;
+    return { ...policy.stats, messagesSent, bytesSent };
+  }
+
+  /** Sends a buffer, which may be reused on return. Up to 4 KiB, it never waits for the receive. */
+  send(data: Data, dest: number, options?: SendOptions): void {
+    p2p.send(this.#context, "send", data, dest, options);
+  }
+
+  /** Sends, and returns only once the receive has started. */
+  ssend(data: Data, dest: number, options?: SendOptions): void {
+    p2p.send(this.#context, "ssend", data, dest, options);
+  }
+
+  /** Starts a send. Leave the buffer alone, and never transfer it, until the request has ended. */
+  isend(data: Data, dest: number, options?: SendOptions): MpiRequest<void> {
+    return p2p.isend(this.#context, data, dest, options);
+  }
+
+  /** Receives a message into a new array of its length. */
+  recv<T extends TypedArray>(target: ArrayType<T>, options?: RecvOptions): Message<T>;
+  /** Receives a message into a buffer that is long enough. */
+  recv<D extends Data>(target: D, options?: RecvOptions): Message<D>;
+  recv(target: p2p.Target, options?: RecvOptions): unknown {
+    return p2p.recv(this.#context, target, options);
+  }
+
+  /** Starts receiving into a new array. */
+  irecv<T extends TypedArray>(target: ArrayType<T>, options?: RecvOptions): MpiRequest<Message<T>>;
+  /** Starts receiving into a buffer. */
+  irecv<D extends Data>(target: D, options?: RecvOptions): MpiRequest<Message<D>>;
+  irecv(target: p2p.Target, options?: RecvOptions): unknown {
+    return p2p.irecv(this.#context, target, options);
+  }
+
+  /** Sends, and at the same time receives into a new array. */
+  sendrecv<T extends TypedArray>(
+    data: Data,
+    dest: number,
+    target: ArrayType<T>,
+    options?: SendrecvOptions,
+  ): Message<T>;
+  /** Sends, and at the same time receives into a buffer, which may be `data`. */
+  sendrecv<D extends Data>(
+    data: Data,
+    dest: number,
+    target: D,
+    options?: SendrecvOptions,
+  ): Message<D>;
+  sendrecv(data: Data, dest: number, target: p2p.Target, options?: SendrecvOptions): unknown {
+    return p2p.sendrecv(this.#context, data, dest, target, options);
+  }
+
+  /** Waits for a matching message, and describes it without receiving it. */
+  probe(options?: RecvOptions): Envelope {
+    return p2p.probe(this.#context, "probe", options)!;
+  }
+
+  /** Describes a matching message if one has come. */
+  iprobe(options?: RecvOptions): Envelope | undefined {
+    return p2p.probe(this.#context, "iprobe", options);
+  }
+
+  /** Returns once every rank has called it. */
+  barrier(): void {
+    coll.barrier(this.#context, false);
+  }
+
+  /** Fills `data` with the root's, and returns it. */
+  bcast<D extends Data>(data: D, options?: RootOptions): D {
+    return coll.bcast(this.#context, false, data, options) as D;
+  }
+
+  /** `reduce` on one Float64. */
+  reduce(value: number, op: BuiltinOp, options?: RootOptions): number | undefined;
+  /** `reduce` on one Int64. */
+  reduce(value: bigint, op: BuiltinOp, options?: RootOptions): bigint | undefined;
+  /** Folds every rank's data in rank order. Only the root gets the result. */
+  reduce<D extends Data, I extends Data = D>(
+    data: D,
+    op: Op<D>,
+    options?: RootOptions & IntoOptions<I>,
+  ): NoInfer<I> | undefined;
+  reduce(data: Data | number | bigint, op: unknown, options?: coll.Options): unknown {
+    return coll.reduce(this.#context, name.REDUCE, false, data, op, options);
+  }
+
+  /** `allreduce` on one Float64. */
+  allreduce(value: number, op: BuiltinOp): number;
+  /** `allreduce` on one Int64. */
+  allreduce(value: bigint, op: BuiltinOp): bigint;
+  /** Folds every rank's data in rank order, and gives all of them the result. */
+  allreduce<D extends Data, I extends Data = D>(
+    data: D,
+    op: Op<D>,
+    options?: IntoOptions<I>,
+  ): NoInfer<I>;
+  allreduce(data: Data | number | bigint, op: unknown, options?: coll.Options): unknown {
+    return coll.reduce(this.#context, name.ALLREDUCE, false, data, op, options);
+  }
+
+  /** `scan` on one Float64. */
+  scan(value: number, op: BuiltinOp): number;
+  /** `scan` on one Int64. */
+  scan(value: bigint, op: BuiltinOp): bigint;
+  /** Folds the data of ranks 0 up to and including this one. */
+  scan<D extends Data, I extends Data = D>(
+    data: D,
+    op: Op<D>,
+    options?: IntoOptions<I>,
+  ): NoInfer<I>;
+  scan(data: Data | number | bigint, op: unknown, options?: coll.Options): unknown {
+    return coll.reduce(this.#context, name.SCAN, false, data, op, options);
+  }
+
+  /** `exscan` on one Float64. */
+  exscan(value: number, op: BuiltinOp): number;
+  /** `exscan` on one Int64. */
+  exscan(value: bigint, op: BuiltinOp): bigint;
+  /** Folds the data of the ranks before this one. Rank 0 gets the operation's identity. */
+  exscan<D extends Data, I extends Data = D>(
+    data: D,
+    op: BuiltinOp,
+    options?: IntoOptions<I>,
+  ): NoInfer<I>;
+  exscan(data: Data | number | bigint, op: unknown, options?: coll.Options): unknown {
+    return coll.reduce(this.#context, name.EXSCAN, false, data, op, options);
+  }
+
+  /** Folds every rank's data, and gives each rank one block of the result. */
+  reduceScatter<D extends Data, I extends Data = D>(
+    data: D,
+    op: Op<D>,
+    options?: RecvCountsOptions & IntoOptions<I>,
+  ): NoInfer<I> {
+    return coll.reduce(this.#context, name.REDUCE_SCATTER, false, data, op, options) as NoInfer<I>;
+  }
+
+  /** Gives the root every rank's data, in rank order. */
+  gather<D extends Data, I extends Data = D>(
+    data: D,
+    options?: RootOptions & IntoOptions<I>,
+  ): NoInfer<I> | undefined {
+    return coll.gather(this.#context, name.GATHER, false, data, options) as NoInfer<I> | undefined;
+  }
+
+  /** Gives every rank every rank's data, in rank order. */
+  allgather<D extends Data, I extends Data = D>(data: D, options?: IntoOptions<I>): NoInfer<I> {
+    return coll.gather(this.#context, name.ALLGATHER, false, data, options) as NoInfer<I>;
+  }
+
+  /** Cuts `data` into equal blocks, and gives each rank its block from every rank. */
+  alltoall<D extends Data, I extends Data = D>(data: D, options?: IntoOptions<I>): NoInfer<I> {
+    return coll.gather(this.#context, name.ALLTOALL, false, data, options) as NoInfer<I>;
+  }
+
+  /** `gather` for data whose length differs between ranks. */
+  gatherv<D extends Data, I extends Data = D>(
+    data: D,
+    options?: RootOptions & RecvCountsOptions & IntoOptions<I>,
+  ): Pieces<NoInfer<I>> | undefined {
+    return coll.gatherv(this.#context, name.GATHERV, false, data, undefined, options) as
+      | Pieces<NoInfer<I>>
+      | undefined;
+  }
+
+  /** `allgather` for data whose length differs between ranks. */
+  allgatherv<D extends Data, I extends Data = D>(
+    data: D,
+    options?: RecvCountsOptions & IntoOptions<I>,
+  ): Pieces<NoInfer<I>> {
+    return coll.gatherv(this.#context, name.ALLGATHERV, false, data, undefined, options) as Pieces<
+      NoInfer<I>
+    >;
+  }
+
+  /** `alltoall` with `sendCounts[r]` elements for rank r. */
+  alltoallv<D extends Data, I extends Data = D>(
+    data: D,
+    sendCounts: ArrayLike<number>,
+    options?: RecvCountsOptions & IntoOptions<I>,
+  ): Pieces<NoInfer<I>> {
+    return coll.gatherv(this.#context, name.ALLTOALLV, false, data, sendCounts, options) as Pieces<
+      NoInfer<I>
+    >;
+  }
+
+  /** Cuts the root's data into equal blocks, and gives each rank its own, in a new array. */
+  scatter<T extends TypedArray>(
+    data: Data | undefined,
+    target: ArrayType<T>,
+    options?: RootOptions,
+  ): T;
+  /** Cuts the root's data into equal blocks, and gives each rank its own, in a buffer of its length. */
+  scatter<D extends Data>(data: Data | undefined, target: D, options?: RootOptions): D;
+  scatter(data: Data | undefined, target: p2p.Target, options?: coll.Options): unknown {
+    return coll.scatter(this.#context, name.SCATTER, false, data, target, options);
+  }
+
+  /** `scatter` for blocks whose lengths differ, in a new array. */
+  scatterv<T extends TypedArray>(
+    data: Data | undefined,
+    target: ArrayType<T>,
+    options?: RootOptions & SendCountsOptions,
+  ): T;
+  /** `scatter` for blocks whose lengths differ, in a buffer of its length. */
+  scatterv<D extends Data>(
+    data: Data | undefined,
+    target: D,
+    options?: RootOptions & SendCountsOptions,
+  ): D;
+  scatterv(data: Data | undefined, target: p2p.Target, options?: coll.Options): unknown {
+    return coll.scatter(this.#context, name.SCATTERV, false, data, target, options);
+  }
+
+  /** The nonblocking `barrier`. */
+  ibarrier(): MpiRequest<void> {
+    return coll.barrier(this.#context, true) as MpiRequest<void>;
+  }
+
+  /** The nonblocking `bcast`. */
+  ibcast<D extends Data>(data: D, options?: RootOptions): MpiRequest<D> {
+    return coll.bcast(this.#context, true, data, options) as MpiRequest<D>;
+  }
+
+  /** The nonblocking `reduce`, for buffers. */
+  ireduce<D extends Data, I extends Data = D>(
+    data: D,
+    op: Op<D>,
+    options?: RootOptions & IntoOptions<I>,
+  ): MpiRequest<NoInfer<I> | undefined> {
+    return coll.reduce(this.#context, name.REDUCE, true, data, op, options) as MpiRequest<
+      NoInfer<I> | undefined
+    >;
+  }
+
+  /** The nonblocking `allreduce`, for buffers. */
+  iallreduce<D extends Data, I extends Data = D>(
+    data: D,
+    op: Op<D>,
+    options?: IntoOptions<I>,
+  ): MpiRequest<NoInfer<I>> {
+    return coll.reduce(this.#context, name.ALLREDUCE, true, data, op, options) as MpiRequest<
+      NoInfer<I>
+    >;
+  }
+
+  /** The nonblocking `scan`, for buffers. */
+  iscan<D extends Data, I extends Data = D>(
+    data: D,
+    op: Op<D>,
+    options?: IntoOptions<I>,
+  ): MpiRequest<NoInfer<I>> {
+    return coll.reduce(this.#context, name.SCAN, true, data, op, options) as MpiRequest<NoInfer<I>>;
+  }
+
+  /** The nonblocking `exscan`, for buffers. */
+  iexscan<D extends Data, I extends Data = D>(
+    data: D,
+    op: BuiltinOp,
+    options?: IntoOptions<I>,
+  ): MpiRequest<NoInfer<I>> {
+    return coll.reduce(this.#context, name.EXSCAN, true, data, op, options) as MpiRequest<
+      NoInfer<I>
+    >;
+  }
+
+  /** The nonblocking `reduceScatter`. */
+  ireduceScatter<D extends Data, I extends Data = D>(
+    data: D,
+    op: Op<D>,
+    options?: RecvCountsOptions & IntoOptions<I>,
+  ): MpiRequest<NoInfer<I>> {
+    return coll.reduce(this.#context, name.REDUCE_SCATTER, true, data, op, options) as MpiRequest<
+      NoInfer<I>
+    >;
+  }
+
+  /** The nonblocking `gather`. */
+  igather<D extends Data, I extends Data = D>(
+    data: D,
+    options?: RootOptions & IntoOptions<I>,
+  ): MpiRequest<NoInfer<I> | undefined> {
+    return coll.gather(this.#context, name.GATHER, true, data, options) as MpiRequest<
+      NoInfer<I> | undefined
+    >;
+  }
+
+  /** The nonblocking `allgather`. */
+  iallgather<D extends Data, I extends Data = D>(
+    data: D,
+    options?: IntoOptions<I>,
+  ): MpiRequest<NoInfer<I>> {
+    return coll.gather(this.#context, name.ALLGATHER, true, data, options) as MpiRequest<
+      NoInfer<I>
+    >;
+  }
+
+  /** The nonblocking `alltoall`. */
+  ialltoall<D extends Data, I extends Data = D>(
+    data: D,
+    options?: IntoOptions<I>,
+  ): MpiRequest<NoInfer<I>> {
+    return coll.gather(this.#context, name.ALLTOALL, true, data, options) as MpiRequest<NoInfer<I>>;
+  }
+
+  /** The nonblocking `gatherv`. */
+  igatherv<D extends Data, I extends Data = D>(
+    data: D,
+    options?: RootOptions & RecvCountsOptions & IntoOptions<I>,
+  ): MpiRequest<Pieces<NoInfer<I>> | undefined> {
+    return coll.gatherv(this.#context, name.GATHERV, true, data, undefined, options) as MpiRequest<
+      Pieces<NoInfer<I>> | undefined
+    >;
+  }
+
+  /** The nonblocking `allgatherv`. */
+  iallgatherv<D extends Data, I extends Data = D>(
+    data: D,
+    options?: RecvCountsOptions & IntoOptions<I>,
+  ): MpiRequest<Pieces<NoInfer<I>>> {
+    return coll.gatherv(
+      this.#context,
+      name.ALLGATHERV,
+      true,
+      data,
+      undefined,
+      options,
+    ) as MpiRequest<Pieces<NoInfer<I>>>;
+  }
+
+  /** The nonblocking `alltoallv`. */
+  ialltoallv<D extends Data, I extends Data = D>(
+    data: D,
+    sendCounts: ArrayLike<number>,
+    options?: RecvCountsOptions & IntoOptions<I>,
+  ): MpiRequest<Pieces<NoInfer<I>>> {
+    return coll.gatherv(
+      this.#context,
+      name.ALLTOALLV,
+      true,
+      data,
+      sendCounts,
+      options,
+    ) as MpiRequest<Pieces<NoInfer<I>>>;
+  }
+
+  /** The nonblocking `scatter`, in a new array. */
+  iscatter<T extends TypedArray>(
+    data: Data | undefined,
+    target: ArrayType<T>,
+    options?: RootOptions,
+  ): MpiRequest<T>;
+  /** The nonblocking `scatter`, in a buffer of its length. */
+  iscatter<D extends Data>(data: Data | undefined, target: D, options?: RootOptions): MpiRequest<D>;
+  iscatter(data: Data | undefined, target: p2p.Target, options?: coll.Options): unknown {
+    return coll.scatter(this.#context, name.SCATTER, true, data, target, options);
+  }
+
+  /** The nonblocking `scatterv`, in a new array. */
+  iscatterv<T extends TypedArray>(
+    data: Data | undefined,
+    target: ArrayType<T>,
+    options?: RootOptions & SendCountsOptions,
+  ): MpiRequest<T>;
+  /** The nonblocking `scatterv`, in a buffer of its length. */
+  iscatterv<D extends Data>(
+    data: Data | undefined,
+    target: D,
+    options?: RootOptions & SendCountsOptions,
+  ): MpiRequest<D>;
+  iscatterv(data: Data | undefined, target: p2p.Target, options?: coll.Options): unknown {
+    return coll.scatter(this.#context, name.SCATTERV, true, data, target, options);
+  }
+
+  /** Collective. A communicator of the same ranks, whose messages never meet this one's. */
+  dup(options?: InfoOptions): Communicator {
+    checkOptions("dup", options);
+    return new Communicator(
+      derive(this.#context, { name: name.DUP, color: 0, info: options?.info })!,
+    );
+  }
+
+  /** Collective. Ranks of one color form a communicator, ordered by `key` and then by rank. */
+  split(color: number, options?: InfoOptions & { key?: number }): Communicator;
+  /** Collective. A rank whose color is undefined joins none. */
+  split(
+    color: number | undefined,
+    options?: InfoOptions & { key?: number },
+  ): Communicator | undefined;
+  split(color: number | undefined, options?: InfoOptions & { key?: number }): unknown {
+    checkOptions("split", options);
+    if (color !== undefined) checkInteger("split", "color", color, 0, 2 ** 31 - 1);
+    const key = checkInteger("split", "key", options?.key ?? 0, -(2 ** 31), 2 ** 31 - 1);
+    const context = derive(this.#context, { name: name.SPLIT, color, key, info: options?.info });
+    return context && new Communicator(context);
+  }
+
+  /**
+   * Collective. Lays the ranks out on a row-major grid, where they keep their numbers. A zero in
+   * `dims` is chosen to make the grid as square as possible.
+   */
+  cartesian(
+    dims: readonly number[],
+    options?: InfoOptions & { periodic?: readonly boolean[] },
+  ): Grid {
+    checkOptions("make a grid", options);
+    return CartesianGrid.create(this.#context, dims, options ?? {}, createCommunicator);
+  }
+
+  /** Stops every rank of the job. The launch rejects with ABORTED, and the command exits with `code`. */
+  abort(code: number = 1): never {
+    const { rank } = rankState,
+      exitCode = checkInteger("abort", "code", code, -(2 ** 31), 2 ** 31 - 1);
+    throw failTogether(
+      new MpiError("ABORTED", `Rank ${rank} aborted the job with code ${code}`, { rank, exitCode }),
+    );
+  }
+
+  /** Releases it, after its pending requests. It never waits or throws, and leaves the world alone. */
+  free(): void {
+    this.#context.free();
+  }
+
+  /** Calls `free`. */
+  [Symbol.dispose](): void {
+    this.free();
+  }
+}

@@ -1,0 +1,94 @@
+import { fingerprintOf } from "../core/counts.ts";
+import { checkInteger } from "../core/errors.ts";
+import type { InfoInit } from "../core/info.ts";
+import { CARTESIAN, SUB } from "../core/signature.ts";
+import { PROC_NULL } from "./arguments.ts";
+import type { Communicator } from "./communicator.ts";
+import type { Context } from "./context.ts";
+import { derive } from "./derive.ts";
+import { checkPerDimension, completeDims, coordsOf, rankOf } from "./grid_shape.ts";
+
+/** Ranks laid out on a row-major Cartesian grid. Disposing of it frees its communicator. */
+export interface Grid extends Disposable {
+  /** The grid's own communicator. */
+  readonly comm: Communicator;
+  /** The number of ranks along each dimension. */
+  readonly dims: readonly number[];
+  /** This rank's position. */
+  readonly coords: readonly number[];
+  /**
+   * The ranks `displacement` places (default 1) behind and ahead along a dimension. Each is
+   * PROC_NULL past an edge that is not periodic.
+   */
+  shift(dimension: number, displacement?: number): { source: number; dest: number };
+  /** The rank at a position, or PROC_NULL past an edge that is not periodic. */
+  rankAt(coords: readonly number[]): number;
+  /** Collective. The smaller grid through this rank that spans the dimensions kept. */
+  sub(keep: readonly boolean[]): Grid;
+}
+
+type Wrap = (context: Context) => Communicator;
+
+export class CartesianGrid implements Grid {
+  readonly comm: Communicator;
+  readonly dims: readonly number[];
+  readonly coords: readonly number[];
+  readonly #periodic: readonly boolean[];
+  readonly #context: Context;
+  readonly #wrap: Wrap;
+
+  /** Collective. `wrap` makes the public face of a communicator. */
+  static create(
+    parent: Context,
+    wanted: readonly number[],
+    { periodic, info }: { periodic?: readonly boolean[]; info?: InfoInit },
+    wrap: Wrap,
+  ): Grid {
+    const dims = completeDims(wanted, parent.size);
+    if (periodic !== undefined) checkPerDimension("make a grid", "periodic", periodic, dims.length);
+    const wraps = dims.map((_, i) => Boolean(periodic?.[i]));
+    const detail = fingerprintOf([...dims, ...wraps.map(Number)]);
+    const context = derive(parent, { name: CARTESIAN, color: 0, info, detail })!;
+    return new CartesianGrid(context, dims, wraps, wrap);
+  }
+
+  private constructor(context: Context, dims: number[], periodic: boolean[], wrap: Wrap) {
+    this.comm = wrap(context);
+    this.dims = Object.freeze(dims);
+    this.coords = Object.freeze(coordsOf(context.rank, dims));
+    this.#periodic = periodic;
+    this.#context = context;
+    this.#wrap = wrap;
+  }
+
+  shift(dimension: number, displacement = 1): { source: number; dest: number } {
+    checkInteger("shift", "dimension", dimension, 0, this.dims.length - 1);
+    checkInteger("shift", "displacement", displacement, -(2 ** 31), 2 ** 31);
+    const at = (by: number) =>
+      this.rankAt(this.coords.with(dimension, this.coords[dimension]! + by));
+    return { source: at(-displacement), dest: at(displacement) };
+  }
+
+  rankAt(coords: readonly number[]): number {
+    checkPerDimension("find a rank", "coords", coords, this.dims.length);
+    const wrapped = this.dims.map((length, i) => {
+      const coord = checkInteger("find a rank", `coords[${i}]`, coords[i], -(2 ** 32), 2 ** 32);
+      return this.#periodic[i] ? (coord % length + length) % length : coord;
+    });
+    const inside = wrapped.every((coord, i) => coord >= 0 && coord < this.dims[i]!);
+    return inside ? rankOf(wrapped, this.dims) : PROC_NULL;
+  }
+
+  sub(keep: readonly boolean[]): Grid {
+    checkPerDimension("make a subgrid", "keep", keep, this.dims.length);
+    const kept = <T>(list: readonly T[]) => list.filter((_, i) => keep[i]);
+    const color = rankOf(this.coords.map((coord, i) => keep[i] ? 0 : coord), this.dims);
+    const detail = fingerprintOf(keep.map((flag) => flag ? 1 : 0));
+    const context = derive(this.#context, { name: SUB, color, detail })!;
+    return new CartesianGrid(context, kept(this.dims), kept(this.#periodic), this.#wrap);
+  }
+
+  [Symbol.dispose](): void {
+    this.comm.free();
+  }
+}

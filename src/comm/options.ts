@@ -1,0 +1,87 @@
+// The public shapes of a communicator's options and results.
+
+import type { InfoInit } from "../core/info.ts";
+import type { BuiltinOp } from "../core/reductions.ts";
+
+/** A reduction of your own. It need not commute, or even associate. */
+export interface UserOp<D> {
+  /** Folds `next` into `accumulator`. It gets parts of the buffers, in host memory. */
+  combine(accumulator: D, next: D): void;
+  /** The parts are a multiple of this many elements long. Default 1. */
+  width?: number;
+}
+
+/** A built-in reduction by name, or your own. */
+export type Op<D> = BuiltinOp | UserOp<NoInfer<D>>;
+
+/** A received message. */
+export interface Message<T> {
+  /** The target itself, or its filled part if the message was shorter. */
+  data: T;
+  /** The sender's rank. */
+  source: number;
+  /** The sender's tag. */
+  tag: number;
+  /** The number of elements received. */
+  count: number;
+}
+
+/** One block from each rank. */
+export interface Pieces<T> {
+  /** The blocks, one after another in rank order. */
+  data: T;
+  /** The number of elements in each. */
+  counts: number[];
+}
+
+/** Options of a send. */
+export interface SendOptions {
+  /** From 0 to 2^31 - 1. Default 0. */
+  tag?: number;
+}
+
+/** Which messages a receive matches. */
+export interface RecvOptions {
+  /** Left out, any rank. */
+  source?: number;
+  /** Left out, any tag. */
+  tag?: number;
+}
+
+/** Options of `sendrecv`, where `tag` sets both tags. */
+export interface SendrecvOptions extends RecvOptions {
+  /** The tag of the message sent. */
+  sendTag?: number;
+  /** The tag of the message received. */
+  recvTag?: number;
+}
+
+/** Options of a collective that has a root. */
+export interface RootOptions {
+  /** Default 0. */
+  root?: number;
+}
+
+/** Where a collective puts its result. */
+export interface IntoOptions<I> {
+  /** It has the result's length, and may be the input. Without it the result is new, of the input's kind. */
+  into?: I;
+}
+
+/** Options of a collective whose blocks vary in length. */
+export interface RecvCountsOptions {
+  /** One count per rank. Left out, they are exchanged, or for `reduceScatter` are even. */
+  recvCounts?: ArrayLike<number>;
+}
+
+/** Options of `scatterv`. */
+export interface SendCountsOptions {
+  /** One count per rank, at the root. Left out, the split is even, the lowest ranks taking the remainder. */
+  sendCounts?: ArrayLike<number>;
+}
+
+/** Options of a new communicator. */
+export interface InfoOptions {
+  /** Its hints, such as `mpi_assert_memory_alloc_kinds`. None is inherited. */
+  info?: InfoInit;
+}

@@ -1,0 +1,50 @@
+import type { Communicator } from "../comm/communicator.ts";
+import { checkArgs, checkOptionsObject, type LaunchOptions } from "./options.ts";
+import { Supervisor } from "./supervisor.ts";
+
+/** What every rank runs. It may be async. */
+// deno-lint-ignore no-explicit-any -- only `any` lets every parameter list satisfy this type
+export type RankFunction = (comm: Communicator, ...args: any[]) => unknown;
+/** The parameters of a rank function after `comm`. */
+export type RankArgs<F> = F extends (comm: Communicator, ...args: infer A) => unknown ? A : never;
+/** What a rank function returns or resolves to. */
+export type RankResult<F> = F extends (...args: never[]) => infer R ? Awaited<R> : never;
+
+/**
+ * Runs a module's default export, of type `F`, once on every rank. Arguments and results are
+ * structured-cloned.
+ *
+ * @param module A URL, usually `import.meta.url`, or a path from the working directory.
+ * @returns The results of the ranks in this process, in rank order: all of them on threads, and
+ * one under mpiexec.
+ * @throws {MpiError} If a rank fails, with that `rank` and its error as `cause`.
+ *
+ * @example Four ranks add up their shares
+ * ```ts
+ * import { type Communicator, launch } from "../../mod.ts";
+ *
+ * export default function main(comm: Communicator, scale: number) {
+ *   return comm.allreduce(scale * comm.rank, "sum");
+ * }
+ *
+ * if (import.meta.main) {
+ *   console.log(await launch<typeof main>(import.meta.url, { ranks: 4, args: [10] }));
+ * }
+ * ```
+ */
+export async function launch<F extends RankFunction = RankFunction>(
+  module: string | URL,
+  options: LaunchOptions & { args?: RankArgs<F> } = {},
+): Promise<RankResult<F>[]> {
+  checkOptionsObject("launch", options);
+  const { args, ...launchOptions } = options, checkedArgs = checkArgs("launch", args);
+  const job = await Supervisor.start(module, launchOptions);
+  try {
+    job.begin("launch", "default", checkedArgs, true);
+    await job.loaded();
+    job.checkExport("launch", "default");
+    return await job.results() as RankResult<F>[];
+  } finally {
+    await job.close();
+  }
+}

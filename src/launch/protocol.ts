@@ -1,0 +1,50 @@
+// What the launcher and its ranks' threads say to each other.
+
+import type { ThreadSetup } from "../runtime/rank_state.ts";
+import type { PackedError } from "./packed_error.ts";
+
+/** A rank's `workerData.mpi4deno`. */
+export interface RankSetup extends ThreadSetup {
+  /** The entry module's URL, so that a second copy of the library in the thread stays idle. */
+  readonly entry: string;
+  readonly module: string;
+  readonly backend: "threads" | "mpi";
+  /** The world's `mpi_memory_alloc_kinds`. */
+  readonly provided: string;
+  readonly allocConf: string | undefined;
+  readonly tagOutput: boolean;
+  readonly trace: SharedArrayBuffer | undefined;
+}
+
+export interface RunOrder {
+  type: "run";
+  name: string;
+  args: readonly unknown[];
+  /** The heap has been wiped since the last call, which failed. */
+  reset: boolean;
+  /** No call will follow. */
+  last: boolean;
+}
+
+/** One rank's SharedArrayBuffer, on its way to thread `to`. */
+export interface Relay {
+  type: "relay";
+  to: number;
+  id: number;
+  buffer: SharedArrayBuffer;
+}
+
+export type Order =
+  | RunOrder
+  | Relay
+  /** Asks for "halted" once the rank's call has ended and it will leave the heap alone. */
+  | { type: "halt" }
+  | { type: "close"; failed: boolean };
+
+export type Report =
+  | Relay
+  | { type: "loaded"; functions: string[] }
+  | { type: "returned"; value: unknown }
+  /** Only the first failure of a call is reported. */
+  | { type: "failed"; rank: number; error: PackedError; shared: boolean }
+  | { type: "halted" };

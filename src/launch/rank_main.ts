@@ -1,0 +1,170 @@
+// The entry module of every rank's thread. `import.meta.main` is true in a worker's entry, so the
+// user's module cannot be it. There is no top-level await: the user's module imports this one back.
+
+import process from "node:process";
+import { parentPort, receiveMessageOnPort } from "node:worker_threads";
+import { MemoryPolicy } from "../accelerator/policy.ts";
+import { type Communicator, createCommunicator } from "../comm/communicator.ts";
+import { Context } from "../comm/context.ts";
+import { configureAllocator } from "../memory/config.ts";
+import { nextTurn } from "../runtime/await.ts";
+import { failJob, stopError, withdraw } from "../runtime/job.ts";
+import { endThread, rankState, resetRank, setup } from "../runtime/rank_state.ts";
+import { newlyPendingRequests, rejectPendingRequests } from "../runtime/request.ts";
+import { borrowBuffer } from "../transport/threads/shared_buffers.ts";
+import { packError, unwrapSuppressed } from "./packed_error.ts";
+import type { Order, RankSetup, Report, RunOrder } from "./protocol.ts";
+import { type RankBackend, threadsBackend } from "./threads_rank.ts";
+
+/** Where the launcher finds this module, wherever the library was loaded from. */
+export const RANK_ENTRY: string = import.meta.url;
+
+const NAMED_IN_WARNING = 10;
+
+function warnOf(what: string, items: Iterable<string>): void {
+  const named: string[] = [];
+  let count = 0;
+  for (const item of items) if (count++ < NAMED_IN_WARNING) named.push(item);
+  if (count === 0) return;
+  const rest = count > named.length ? `; and ${count - named.length} more` : "";
+  console.warn(`mpi4deno: warning: rank ${rankState.rank} ${what}: ${named.join("; ")}${rest}`);
+}
+
+class Rank {
+  readonly #setup: RankSetup;
+  readonly #port = parentPort!;
+  readonly #closeThread = globalThis.close.bind(globalThis);
+  #backend: RankBackend = threadsBackend;
+  #context!: Context;
+  #world!: Communicator;
+  #exports: Record<string, unknown> | undefined;
+  /** Orders are carried out one at a time, after the module has loaded. */
+  #queue: Promise<void>;
+  #ending = false;
+  #warnedOfMessages = false;
+
+  constructor(rankSetup: RankSetup) {
+    this.#setup = rankSetup;
+    rankState.report = (error, shared) => {
+      const packed = packError(unwrapSuppressed(error));
+      this.#report({ type: "failed", rank: rankState.rank, error: packed, shared });
+    };
+    rankState.relay = (to, id, buffer) => this.#report({ type: "relay", to, id, buffer });
+    rankState.readMail = () => {
+      for (let mail; (mail = receiveMessageOnPort(this.#port));) this.#obey(mail.message);
+    };
+    this.#catchEveryEnd();
+    this.#port.on("message", (order: Order) => this.#obey(order));
+    this.#queue = this.#asUserCode(() => this.#load());
+  }
+
+  #report(report: Report): void {
+    this.#port.postMessage(report);
+  }
+
+  /** Peers may hold this thread's addresses, so however it ends, it first stops the job. */
+  #catchEveryEnd(): void {
+    const end = (how: string) => {
+      if (this.#ending) return;
+      this.#ending = true;
+      failJob(new Error(`The rank's thread ended before its work did: ${how}`));
+      endThread();
+    };
+    addEventListener("error", (event) => {
+      event.preventDefault();
+      failJob(event.error);
+    });
+    addEventListener("unhandledrejection", (event) => {
+      event.preventDefault();
+      failJob(event.reason);
+    });
+    addEventListener("unload", () => end("it called Deno.exit"));
+    process.on("exit", () => {
+      const called = /process\.exit|\bexit \(node:process/.test(new Error().stack ?? "");
+      end(
+        called
+          ? "it called process.exit"
+          : "its event loop emptied, so it awaits something that nothing can resolve",
+      );
+    });
+    globalThis.close = () => {
+      end("it called close()");
+      this.#closeThread();
+    };
+  }
+
+  #obey(order: Order): void {
+    if (order.type === "relay") return borrowBuffer(order.id, order.buffer);
+    this.#queue = this.#queue.then(() => {
+      if (order.type === "run") return this.#asUserCode(() => this.#run(order));
+      return order.type === "halt" ? this.#halt() : this.#close(order.failed);
+    });
+  }
+
+  /** Meanwhile the port does not hold the event loop, so that code waiting for nothing is caught. */
+  async #asUserCode(work: () => Promise<void>): Promise<void> {
+    this.#port.unref();
+    try {
+      await work();
+    } catch (error) {
+      failJob(unwrapSuppressed(error));
+    }
+    this.#port.ref();
+  }
+
+  async #load(): Promise<void> {
+    const { module, provided, allocConf } = this.#setup;
+    configureAllocator(allocConf);
+    const policy = new MemoryPolicy(provided);
+    this.#context = new Context(this.#backend.joinWorld(policy), policy, true);
+    this.#world = createCommunicator(this.#context);
+    const exports: Record<string, unknown> = this.#exports = await import(module);
+    const functions = Object.keys(exports).filter((name) => typeof exports[name] === "function");
+    this.#report({ type: "loaded", functions });
+  }
+
+  async #run({ name, args, reset, last }: RunOrder): Promise<void> {
+    const main = this.#exports?.[name];
+    // The launcher has been told of a missing function, or of a failure to load.
+    if (typeof main !== "function") return;
+    if (reset) {
+      resetRank();
+      this.#context.reconnect(this.#backend.joinWorld(this.#context.policy));
+    }
+    const value = await main(this.#world, ...args);
+    // A rejection that nobody handled is reported only on the next turn.
+    await nextTurn();
+    const pending = newlyPendingRequests();
+    this.#backend.endCall();
+    warnOf("returned with requests pending", pending);
+    if (last) this.#warnOfMessages();
+    try {
+      this.#report({ type: "returned", value });
+    } catch (cause) {
+      const problem = `Cannot return the result of ${name}: ${(cause as Error).message}`;
+      throw new TypeError(`${problem}; return a value that structuredClone can copy`);
+    }
+  }
+
+  #warnOfMessages(): void {
+    if (!this.#warnedOfMessages) warnOf("never received", this.#backend.unreceivedMessages());
+    this.#warnedOfMessages = true;
+  }
+
+  async #halt(): Promise<void> {
+    rejectPendingRequests(stopError());
+    // Let whatever awaited them run, so that it is not blamed on the next call.
+    await nextTurn();
+    this.#report({ type: "halted" });
+  }
+
+  #close(failed: boolean): void {
+    this.#ending = true;
+    withdraw();
+    if (!failed) this.#warnOfMessages();
+    endThread();
+    this.#closeThread();
+  }
+}
+
+if ((setup as RankSetup).entry === RANK_ENTRY) new Rank(setup as RankSetup);
