@@ -1,5 +1,6 @@
 // What the launcher and its ranks' threads say to each other.
 
+import type { MessagePort } from "node:worker_threads";
 import type { ThreadSetup } from "../runtime/rank_state.ts";
 import type { PackedError } from "./packed_error.ts";
 
@@ -13,6 +14,8 @@ export interface RankSetup extends ThreadSetup {
   readonly provided: string;
   readonly allocConf: string | undefined;
   readonly tagOutput: boolean;
+  /** Without FFI: where relays arrive. Unlike the parent's port, it can be read while blocked. */
+  readonly mail?: MessagePort;
   readonly trace: SharedArrayBuffer | undefined;
 }
 
@@ -36,7 +39,6 @@ export interface Relay {
 
 export type Order =
   | RunOrder
-  | Relay
   /** Asks for "halted" once the rank's call has ended and it will leave the heap alone. */
   | { type: "halt" }
   | { type: "close"; failed: boolean };

@@ -13,7 +13,7 @@ import { endThread, rankState, resetRank, setup } from "../runtime/rank_state.ts
 import { newlyPendingRequests, rejectPendingRequests } from "../runtime/request.ts";
 import { borrowBuffer } from "../transport/threads/shared_buffers.ts";
 import { packError, unwrapSuppressed } from "./packed_error.ts";
-import type { Order, RankSetup, Report, RunOrder } from "./protocol.ts";
+import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
 import { type RankBackend, threadsBackend } from "./threads_rank.ts";
 
 /** Where the launcher finds this module, wherever the library was loaded from. */
@@ -51,7 +51,10 @@ class Rank {
     };
     rankState.relay = (to, id, buffer) => this.#report({ type: "relay", to, id, buffer });
     rankState.readMail = () => {
-      for (let mail; (mail = receiveMessageOnPort(this.#port));) this.#obey(mail.message);
+      for (let mail; (mail = receiveMessageOnPort(rankSetup.mail!));) {
+        const { id, buffer }: Relay = mail.message;
+        borrowBuffer(id, buffer);
+      }
     };
     this.#catchEveryEnd();
     this.#port.on("message", (order: Order) => this.#obey(order));
@@ -94,7 +97,6 @@ class Rank {
   }
 
   #obey(order: Order): void {
-    if (order.type === "relay") return borrowBuffer(order.id, order.buffer);
     this.#queue = this.#queue.then(() => {
       if (order.type === "run") return this.#asUserCode(() => this.#run(order));
       return order.type === "halt" ? this.#halt() : this.#close(order.failed);

@@ -1,6 +1,6 @@
 // The launcher's side of a job: it starts the threads, gives them calls, and learns how each ends.
 
-import { Worker } from "node:worker_threads";
+import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
 import { describe, MpiError } from "../core/errors.ts";
 import { Control, createHeap } from "../runtime/control.ts";
 import { type JobSetup, type LaunchOptions, planJob } from "./options.ts";
@@ -17,7 +17,8 @@ function startWorker(setup: RankSetup): Worker {
   const entry = setup.entry.startsWith("file:")
     ? setup.entry
     : `data:text/javascript,${encodeURIComponent(`import ${JSON.stringify(setup.entry)};`)}`;
-  return new Worker(new URL(entry), { workerData: { mpi4deno: setup } });
+  const transferList = setup.mail ? [setup.mail] : [];
+  return new Worker(new URL(entry), { workerData: { mpi4deno: setup }, transferList });
 }
 
 /** The error that a launch rejects with, for one that a rank reported. */
@@ -45,6 +46,7 @@ export class Supervisor {
   ended: MpiError | undefined;
   readonly #control: Control;
   readonly #workers: Worker[] = [];
+  readonly #mailPorts: MessagePort[] = [];
   readonly #unlisten: () => void;
   #functions: string[] = [];
   #results: unknown[] = [];
@@ -66,7 +68,9 @@ export class Supervisor {
     this.size = setup.threads;
     this.#control = new Control(memory, setup.threads);
     for (let thread = 0; thread < setup.threads; thread++) {
-      const worker = startWorker({ ...setup, memory, thread, trace: undefined });
+      const mail = setup.ffi ? undefined : new MessageChannel();
+      if (mail) this.#mailPorts.push(mail.port1);
+      const worker = startWorker({ ...setup, memory, thread, mail: mail?.port2, trace: undefined });
       let crash: unknown = new Error("The rank's thread ended");
       worker.on("message", (report: Report) => this.#hear(thread, report));
       worker.on("error", (error) => crash = error);
@@ -82,7 +86,7 @@ export class Supervisor {
   }
 
   #hear(thread: number, report: Report): void {
-    if (report.type === "relay") return this.#workers[report.to]!.postMessage(report);
+    if (report.type === "relay") return this.#mailPorts[report.to]!.postMessage(report);
     if (report.type === "failed") {
       this.#fail(launchError(report.rank, unpackError(report.error), report.shared));
     } else this.#counts[report.type]++;
@@ -213,6 +217,7 @@ export class Supervisor {
 
   async #close(): Promise<void> {
     this.#unlisten();
+    for (const port of this.#mailPorts) port.close();
     this.ended ??= new MpiError("FREED", "Cannot run: the pool is closed; start a new one");
     const failed = this.failure !== undefined;
     this.#control.stop({ code: "ABORTED", message: "It has ended" });

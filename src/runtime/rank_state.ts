@@ -28,7 +28,7 @@ export const rankState = {
   report(_error: unknown, _shared: boolean): void {},
   /** Hands a buffer to another thread, through the launcher. */
   relay(_thread: number, _id: number, _buffer: SharedArrayBuffer): void {},
-  /** Takes in what the launcher has sent, without a turn of the event loop. */
+  /** Takes in the buffers that the launcher has relayed, without a turn of the event loop. */
   readMail(): void {},
 };
 
