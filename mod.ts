@@ -29,6 +29,9 @@ export type * from "./src/comm/options.ts";
 export type { Envelope } from "./src/transport/channel.ts";
 export { MpiRequest } from "./src/runtime/request.ts";
 
+export { type FileStats, type FileView, ParallelFile } from "./src/io/parallel_file.ts";
+export type { OpenOptions } from "./src/io/parallel_file.ts";
+
 export { type Cuda, cuda, type CudaStatus } from "./src/accelerator/cuda.ts";
 export type { Kernel, KernelLaunchOptions } from "./src/accelerator/cuda.ts";
 export { type AllocatorStats, type Data, Memory } from "./src/memory/memory.ts";

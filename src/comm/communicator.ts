@@ -3,9 +3,11 @@
 import type { ArrayType, TypedArray } from "../core/element_types.ts";
 import { checkInteger, MpiError } from "../core/errors.ts";
 import { Info } from "../core/info.ts";
+import { ASSERTED_KEY } from "../core/memory_kinds.ts";
 import type { BuiltinOp } from "../core/reductions.ts";
 import type { Explanation, Stats } from "../core/reports.ts";
 import * as name from "../core/signature.ts";
+import { openFile, type OpenOptions, type ParallelFile } from "../io/parallel_file.ts";
 import type { Data } from "../memory/memory.ts";
 import { failTogether } from "../runtime/job.ts";
 import { rankState } from "../runtime/rank_state.ts";
@@ -494,6 +496,13 @@ export class Communicator implements Disposable {
   ): Grid {
     checkOptions("make a grid", options);
     return CartesianGrid.create(this.#context, dims, options ?? {}, createCommunicator);
+  }
+
+  /** Collective. Opens a file on every rank, by default for reading. All pass one path and flags. */
+  openFile(path: string | URL, options?: OpenOptions): ParallelFile {
+    const info = { [ASSERTED_KEY]: "mpi,system" };
+    const team = derive(this.#context, { name: name.OPEN_FILE, color: 0, info })!;
+    return openFile(new Communicator(team), this.#context.policy, path, options);
   }
 
   /** Stops every rank of the job. The launch rejects with ABORTED, and the command exits with `code`. */

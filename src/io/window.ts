@@ -1,0 +1,121 @@
+import { type Access, runsOf } from "./layout.ts";
+
+/** From here on, making a view and calling `set` beats a loop. */
+const LONG_RUN_BYTES = 256;
+
+/** The same bytes as whole words, if they start on one. */
+function wordsOf(bytes: Uint8Array): Int32Array | undefined {
+  if (bytes.byteOffset % 4 !== 0) return undefined;
+  return new Int32Array(bytes.buffer, bytes.byteOffset, bytes.length >>> 2);
+}
+
+/** One side of a strided copy, in bytes. */
+interface Side {
+  readonly bytes: Uint8Array;
+  readonly words: Int32Array | undefined;
+  readonly at: number;
+  readonly stride: number;
+}
+
+function copyShortRuns(
+  target: Uint8Array | Int32Array,
+  to: number,
+  toStride: number,
+  source: Uint8Array | Int32Array,
+  from: number,
+  fromStride: number,
+  length: number,
+  count: number,
+): void {
+  for (; count > 0; count--, to += toStride, from += fromStride) {
+    for (let i = 0; i < length; i++) target[to + i] = source[from + i]!;
+  }
+}
+
+function copyRuns(to: Side, from: Side, bytes: number, count: number): void {
+  if (bytes >= LONG_RUN_BYTES) {
+    for (let index = 0; index < count; index++) {
+      const at = from.at + index * from.stride;
+      to.bytes.set(from.bytes.subarray(at, at + bytes), to.at + index * to.stride);
+    }
+  } else if (
+    to.words && from.words && (to.at | to.stride | from.at | from.stride | bytes) % 4 === 0
+  ) {
+    const [toAt, toStride, fromAt, fromStride] = [to.at, to.stride, from.at, from.stride];
+    copyShortRuns(
+      to.words,
+      toAt >> 2,
+      toStride >> 2,
+      from.words,
+      fromAt >> 2,
+      fromStride >> 2,
+      bytes >> 2,
+      count,
+    );
+  } else {
+    copyShortRuns(to.bytes, to.at, to.stride, from.bytes, from.at, from.stride, bytes, count);
+  }
+}
+
+/** An aggregator's copy of a part of the file, with a record of which bytes the ranks have given. */
+export class Window {
+  readonly #words: Int32Array | undefined;
+  /** One bit for each byte. Counting bytes would not do, since ranks may overlap. */
+  readonly #given: Int32Array;
+  #from = 0;
+
+  /** `bits` is whole words, with room for one bit per byte. It is empty if nothing will be given. */
+  constructor(readonly bytes: Uint8Array, bits: Uint8Array) {
+    this.#words = wordsOf(bytes);
+    this.#given = wordsOf(bits)!;
+  }
+
+  /** Starts afresh, with `bytes[0]` standing for an offset in the file. */
+  moveTo(offset: number): void {
+    this.#from = offset;
+    this.#given.fill(0);
+  }
+
+  /** Copies between the window and `packed`, which holds exactly the bytes of an access inside it. */
+  copy(access: Access, packed: Uint8Array, intoWindow: boolean): void {
+    const words = wordsOf(packed);
+    for (const { offset, at, bytes, count, stride } of runsOf(access)) {
+      const start = offset - this.#from;
+      const spread = { bytes: this.bytes, words: this.#words, at: start, stride };
+      const dense = { bytes: packed, words, at, stride: bytes };
+      if (intoWindow) {
+        copyRuns(spread, dense, bytes, count);
+        this.#mark(start | 0, stride | 0, bytes | 0, count | 0);
+      } else copyRuns(dense, spread, bytes, count);
+    }
+  }
+
+  /** The stretches that have been given, each as long as possible. */
+  *stretches(): Generator<{ offset: number; bytes: Uint8Array }> {
+    for (let start = this.#find(0, true); start < this.bytes.length;) {
+      const end = this.#find(start, false);
+      yield { offset: this.#from + start, bytes: this.bytes.subarray(start, end) };
+      start = this.#find(end, true);
+    }
+  }
+
+  #mark(start: number, stride: number, bytes: number, count: number): void {
+    const given = this.#given;
+    for (; count > 0; count--, start += stride) {
+      const last = start + bytes - 1;
+      let mask = -1 << start;
+      for (let word = start >> 5; word < last >> 5; word++, mask = -1) given[word]! |= mask;
+      given[last >> 5]! |= mask & -1 >>> 31 - (last & 31);
+    }
+  }
+
+  /** The first byte from `start` on that has, or has not, been given; else the window's length. */
+  #find(start: number, isGiven: boolean): number {
+    const [given, flip] = [this.#given, isGiven ? 0 : -1];
+    for (let word = start >> 5, mask = -1 << start; word < given.length; word++, mask = -1) {
+      const bits = (given[word]! ^ flip) & mask;
+      if (bits !== 0) return 32 * word + 31 - Math.clz32(bits & -bits);
+    }
+    return this.bytes.length;
+  }
+}
