@@ -140,21 +140,22 @@ static double time_batch(const struct cell *c, long calls) {
   return ms;
 }
 
-static long calibrate(const struct cell *c, double batch_ms) {
-  for (long calls = 2;; calls *= 2) {
-    double ms = time_batch(c, calls);
-    if (ms >= batch_ms) return calls;
-  }
-}
-
 static int compare(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 static double measure(const struct cell *c, double batch_ms) {
-  long calls = calibrate(c, batch_ms);
+  long calls = 2;
   double ms[BATCHES];
-  for (int batch = 0; batch < BATCHES; batch++) ms[batch] = time_batch(c, calls);
+  for (int kept = 0; kept < BATCHES;) {
+    ms[kept] = time_batch(c, calls);
+    if (ms[kept] >= (kept == 0 ? batch_ms : batch_ms / 2)) {
+      kept++;
+    } else {
+      calls *= 2;
+      kept = 0;
+    }
+  }
   qsort(ms, BATCHES, sizeof *ms, compare);
   return ms[BATCHES / 2] * 1e3 / calls;
 }
@@ -169,7 +170,7 @@ int main(int argc, char **argv) {
   int count = argc - 3;
   struct cell cells[count];
   for (int i = 0; i < count; i++) cells[i] = make_cell(argv[3 + i]);
-  for (int i = 0; i < count; i++) calibrate(&cells[i], 2 * batch_ms);
+  for (int i = 0; i < count; i++) measure(&cells[i], batch_ms);
   for (int i = 0; i < count; i++) {
     double microseconds = measure(&cells[i], batch_ms);
     check(&cells[i]);

@@ -80,11 +80,15 @@ def time_batch(step, calls):
     return comm.allreduce((MPI.Wtime() - start) * 1e3, MPI.MAX)
 
 
-def calibrate(step, batch_ms):
-    calls = 2
-    while time_batch(step, calls) < batch_ms:
-        calls *= 2
-    return calls
+def measure(step, batch_ms):
+    calls, batches = 2, []
+    while len(batches) < BATCHES:
+        ms = time_batch(step, calls)
+        if ms >= (batch_ms / 2 if batches else batch_ms):
+            batches.append(ms)
+        else:
+            calls, batches = 2 * calls, []
+    return statistics.median(batches) * 1e3 / calls
 
 
 def main(mode, batch_ms, *names):
@@ -93,15 +97,14 @@ def main(mode, batch_ms, *names):
     batch_ms = float(batch_ms)
     cells = {name: make_cell(name) for name in names}
     for step, _ in cells.values():
-        calibrate(step, 2 * batch_ms)
+        measure(step, batch_ms)
     for name, (step, is_right) in cells.items():
-        calls = calibrate(step, batch_ms)
-        ms = statistics.median(time_batch(step, calls) for _ in range(BATCHES))
+        microseconds = measure(step, batch_ms)
         if not is_right():
             print(f"rank {rank}: wrong result: {name}", file=sys.stderr, flush=True)
             comm.Abort(1)
         if rank == 0:
-            print(name, ms * 1e3 / calls)
+            print(name, microseconds)
 
 
 main(*sys.argv[1:])

@@ -8,16 +8,16 @@
 // MODE is `warm` or `rewritten`. In the second, a rank overwrites all of its input before each
 // call and reads a byte from each cache line of its output afterwards, and that is timed too.
 //
-// Every cell is warmed up before any is timed. A batch makes enough calls to last BATCH_MS, and
+// A first pass over all cells is the warm-up. A batch makes enough calls to last BATCH_MS, and
 // counts the slowest rank's time; the median batch is reported. One more call is then checked.
 import { type Communicator, launch } from "../../../mod.ts";
 import { makeCell, showEveryType } from "./cells.ts";
-import { calibrate, measure } from "./timing.ts";
+import { measure } from "./timing.ts";
 
 export default function main(comm: Communicator, mode: string, batchMs: number, names: string[]) {
   showEveryType(comm);
   const cells = names.map((name) => ({ name, ...makeCell(comm, name, mode === "rewritten") }));
-  for (const { step } of cells) calibrate(comm, step, 2 * batchMs);
+  for (const { step } of cells) measure(comm, step, batchMs);
   for (const { name, step, isRight } of cells) {
     const microseconds = measure(comm, step, batchMs);
     if (!isRight()) throw new Error(`Wrong result: ${name}`);

@@ -3,7 +3,7 @@
 import process from "node:process";
 import { type Communicator, launch, MpiRequest } from "../../../mod.ts";
 import { median } from "../statistics.ts";
-import { calibrate, measure } from "./timing.ts";
+import { measure } from "./timing.ts";
 
 const MIB = 2 ** 20;
 
@@ -76,7 +76,7 @@ function matching(comm: Communicator) {
   };
   const withPending = (pending: number) => {
     for (let tag = 1; tag <= pending; tag++) comm.send(data.fill(tag), peer, { tag });
-    calibrate(comm, roundTrip, 30);
+    measure(comm, roundTrip, 10);
     const microseconds = measure(comm, roundTrip, 10);
     for (let tag = 1; tag <= pending; tag++) {
       if (comm.recv(data, { source: peer, tag }).data[0] !== tag) throw new Error("Wrong result");

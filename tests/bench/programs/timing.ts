@@ -14,17 +14,19 @@ function timeBatch(comm: Communicator, step: Step, calls: number): number {
   return comm.allreduce(performance.now() - start, "max");
 }
 
-/** Doubles the number of calls until they take `batchMs`, which warms them up too. */
-export function calibrate(comm: Communicator, step: Step, batchMs: number): number {
-  let calls = 2;
-  while (timeBatch(comm, step, calls) < batchMs) calls *= 2;
-  return calls;
-}
-
-/** Microseconds per call, in the median batch. */
+/**
+ * Microseconds per call, in the median batch. The number of calls doubles until a batch lasts
+ * `batchMs`. A much shorter one after that shows that a pause had stretched the first.
+ */
 export function measure(comm: Communicator, step: Step, batchMs: number): number {
-  const calls = calibrate(comm, step, batchMs);
-  return median(Array.from({ length: BATCHES }, () => timeBatch(comm, step, calls))) * 1e3 / calls;
+  let calls = 2;
+  let batches: number[] = [];
+  while (batches.length < BATCHES) {
+    const ms = timeBatch(comm, step, calls);
+    if (ms >= (batches.length === 0 ? batchMs : batchMs / 2)) batches.push(ms);
+    else [calls, batches] = [2 * calls, []];
+  }
+  return median(batches) * 1e3 / calls;
 }
 
 /** The same for a call that is awaited, on one thread, after a warm-up of `warmUpMs`. */
