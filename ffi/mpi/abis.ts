@@ -5,8 +5,6 @@
 export const HANDLES = {
   COMM_WORLD: ["ompi_mpi_comm_world", 0x44000000, 0x101],
   COMM_SELF: ["ompi_mpi_comm_self", 0x44000001, 0x102],
-  COMM_NULL: ["ompi_mpi_comm_null", 0x04000000, 0x100],
-  INFO_NULL: ["ompi_mpi_info_null", 0x1c000000, 0x130],
   INFO_ENV: ["ompi_mpi_info_env", 0x5c000001, 0x131],
   ERRORS_RETURN: ["ompi_mpi_errors_return", 0x54000001, 0x143],
   BYTE: ["ompi_mpi_byte", 0x4c00010d, 0x247],
@@ -41,6 +39,7 @@ export const INTEGERS = {
   TAG_UB: [0, 0x64400001, 501],
   THREAD_SERIALIZED: [2, 2, 2048],
   ERR_TRUNCATE: [15, 14, 15],
+  ERR_IN_STATUS: [18, 17, 19],
   ERR_NO_MEM: [39, 34, 39],
 } as const;
 
@@ -50,32 +49,31 @@ export interface Abi {
   /** Its column in `HANDLES` and `INTEGERS`. */
   readonly column: 0 | 1 | 2;
   readonly handleType: "pointer" | "i32";
-  /** Where MPI_Status keeps its public fields, counted in ints. */
-  readonly status: { readonly source: number; readonly tag: number };
+  /** The size of MPI_Status and the places of its public fields, all counted in ints. */
+  readonly status: Readonly<Record<"size" | "source" | "tag" | "error", number>>;
 }
 
 export const OPEN_MPI: Abi = {
   name: "Open MPI",
   column: 0,
   handleType: "pointer",
-  status: { source: 0, tag: 1 },
+  status: { size: 6, source: 0, tag: 1, error: 2 },
 };
 
 export const MPICH: Abi = {
   name: "MPICH",
   column: 1,
   handleType: "i32",
-  status: { source: 2, tag: 3 },
+  status: { size: 5, source: 2, tag: 3, error: 4 },
 };
 
 export const STANDARD: Abi = {
   name: "MPI 5 standard",
   column: 2,
   handleType: "pointer",
-  status: { source: 0, tag: 1 },
+  status: { size: 8, source: 0, tag: 1, error: 2 },
 };
 
 /** Sizes that are enough in all three, in bytes. */
-export const STATUS_BYTES = 32;
 export const MAX_LIBRARY_VERSION_STRING = 8192;
 export const MAX_ERROR_STRING = 512;

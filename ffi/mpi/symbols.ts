@@ -41,7 +41,6 @@ export function symbolsFor(abi: Abi) {
 
     MPI_Comm_rank: takes(comm, out),
     MPI_Comm_size: takes(comm, out),
-    MPI_Comm_dup: takes(comm, out),
     MPI_Comm_idup: takes(comm, out, request),
     MPI_Comm_dup_with_info: takes(comm, info, out),
     MPI_Comm_split: takes(comm, /* color */ int, /* key */ int, out),
@@ -64,13 +63,16 @@ export function symbolsFor(abi: Abi) {
     MPI_Send: takes(...block, ...envelope),
     MPI_Isend: takes(...block, ...envelope, request),
     MPI_Issend: takes(...block, ...envelope, request),
+    isendFromPointer: { ...takes(out, int, type, ...envelope, request), name: "MPI_Isend" },
     MPI_Irecv: takes(...block, ...envelope, request),
     MPI_Iprobe: takes(...envelope, /* found */ out, status),
+    MPI_Mprobe: takes(...envelope, message, status),
     MPI_Improbe: takes(...envelope, /* found */ out, message, status),
     MPI_Mrecv: takes(...block, message, status),
     MPI_Imrecv: takes(...block, message, request),
     MPI_Test: takes(request, /* done */ out, status),
-    MPI_Wait: takes(request, status),
+    MPI_Testsome: takes(int, /* requests */ out, /* count */ out, /* indices */ out, status),
+    MPI_Request_free: takes(request),
     MPI_Cancel: takes(request),
     MPI_Test_cancelled: takes(status, out),
     MPI_Get_count: takes(status, type, out),
@@ -106,6 +108,7 @@ export function symbolsFor(abi: Abi) {
     MPI_Iallgatherv: takes(...allgatherv, request),
     MPI_Alltoallv: takes(...alltoallv),
     MPI_Ialltoallv: takes(...alltoallv, request),
+    MPI_Alltoallw: takes(array, array, array, array, array, array, array, array, comm),
 
     // The large-count calls of MPI 4, whose counts and displacements have 64 bits.
     MPI_Gatherv_c: mayTake(...largeGatherv),

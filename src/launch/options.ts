@@ -9,6 +9,7 @@ import { provideKinds } from "../core/memory_kinds.ts";
 import { cudaStatus } from "../device/status.ts";
 import { parseAllocConf } from "../memory/config.ts";
 import { MAX_RANKS } from "../runtime/layout.ts";
+import { setup } from "../runtime/rank_state.ts";
 import { parseTuning } from "../runtime/tuning.ts";
 import { detectLauncher } from "./mpi_launcher.ts";
 import type { RankSetup } from "./protocol.ts";
@@ -123,11 +124,18 @@ function checkDescriptors(ranks: number, candidates: URL[]): void {
   }
 }
 
+/** What the world provides, for a request of memory kinds. */
+export function kindsFor(request = ""): string {
+  return provideKinds(request, () => cudaStatus().available);
+}
+
 /** Checks everything that can be checked before a thread starts. */
 export function planJob(module: unknown, options: LaunchOptions): JobSetup {
   const url = moduleUrl(module), entry = new URL(RANK_ENTRY), cores = navigator.hardwareConcurrency;
   checkOptionTypes(options);
-  const { backend = detectLauncher() ? "mpi" : "threads", timeout = Infinity } = options;
+  // A launch from inside a rank starts threads, under a launcher too.
+  const { backend = !setup.memory && detectLauncher() ? "mpi" : "threads" } = options;
+  const { timeout = Infinity } = options;
   if (backend !== "threads" && backend !== "mpi") {
     throw new RangeError(`Cannot launch: backend is ${describe(backend)}; pass "threads" or "mpi"`);
   }
@@ -151,7 +159,7 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
     ffi: hasLibc(),
     timeout,
     tuning: parseTuning(readEnv("MPI4DENO_TUNING")),
-    provided: provideKinds(options.memoryAllocKinds ?? "", () => cudaStatus().available),
+    provided: kindsFor(options.memoryAllocKinds),
     allocConf,
     tagOutput: options.tagOutput ?? false,
   };

@@ -43,7 +43,7 @@ export class Pool<M = Record<string, RankFunction>> implements AsyncDisposable {
     options: LaunchOptions = {},
   ): Promise<Pool<M>> {
     checkOptionsObject("start a pool", options);
-    const job = await Supervisor.start(module, options);
+    const job = await Supervisor.start(module, options, true);
     try {
       await job.loaded();
     } catch (error) {

@@ -17,6 +17,18 @@ export interface RankSetup extends ThreadSetup {
   /** Without FFI: where relays arrive. Unlike the parent's port, it can be read while blocked. */
   readonly mail?: MessagePort;
   readonly trace: SharedArrayBuffer | undefined;
+  readonly mpi?: MpiSetup;
+}
+
+/** What the rank of the mpi back end is told besides. */
+export interface MpiSetup {
+  /** The path of the libmpi that has been started. */
+  readonly library: string;
+  readonly localRank: number;
+  /** How many launches came before this one in the process. */
+  readonly serial: number;
+  /** Shared. The rank sets it to 1 when it has made its last call to libmpi. */
+  readonly left: Int32Array;
 }
 
 export interface RunOrder {

@@ -116,6 +116,8 @@ class Rank {
 
   async #load(): Promise<void> {
     const { module, provided, allocConf } = this.#setup;
+    const { mpi } = this.#setup;
+    if (mpi) this.#backend = (await import("./mpi_rank.ts")).mpiBackend(mpi);
     configureAllocator(allocConf);
     const policy = new MemoryPolicy(provided);
     this.#context = new Context(this.#backend.joinWorld(policy), policy, true);
@@ -137,7 +139,7 @@ class Rank {
     // A rejection that nobody handled is reported only on the next turn.
     await nextTurn();
     const pending = newlyPendingRequests();
-    this.#backend.endCall();
+    this.#backend.endCall(last);
     warnOf("returned with requests pending", pending);
     if (last) this.#warnOfMessages();
     try {
@@ -164,6 +166,7 @@ class Rank {
     this.#ending = true;
     withdraw();
     if (!failed) this.#warnOfMessages();
+    if (!failed) this.#backend.leave?.();
     endThread();
     this.#closeThread();
   }

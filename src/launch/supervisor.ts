@@ -3,7 +3,8 @@
 import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
 import { describe, MpiError } from "../core/errors.ts";
 import { Control, createHeap } from "../runtime/control.ts";
-import { type JobSetup, type LaunchOptions, planJob } from "./options.ts";
+import type { MpiProcess } from "./mpi_process.ts";
+import { type JobSetup, kindsFor, type LaunchOptions, planJob } from "./options.ts";
 import { unpackError } from "./packed_error.ts";
 import type { Order, RankSetup, Report } from "./protocol.ts";
 
@@ -44,6 +45,8 @@ export class Supervisor {
   failure: MpiError | undefined;
   /** Why no further call can run, once a thread is gone or the job has been closed. */
   ended: MpiError | undefined;
+  /** Under libmpi. */
+  readonly #process: MpiProcess | undefined;
   readonly #control: Control;
   readonly #workers: Worker[] = [];
   readonly #mailPorts: MessagePort[] = [];
@@ -56,16 +59,23 @@ export class Supervisor {
   readonly #watchers = new Set<() => boolean>();
 
   /** Checks the arguments and starts the threads, without waiting for them to load. */
-  static start(module: unknown, options: LaunchOptions): Promise<Supervisor> {
+  static async start(module: unknown, options: LaunchOptions, isPool = false): Promise<Supervisor> {
     const setup = planJob(module, options);
     if (options.signal?.aborted) throw abortedBy(options.signal);
-    return Promise.resolve(new Supervisor(setup, options.signal));
+    if (setup.backend === "threads") return new Supervisor(setup, options.signal);
+    const process = (await import("./mpi_process.ts")).MpiProcess.get();
+    const provided = kindsFor(options.memoryAllocKinds ?? process.requestedKinds);
+    return await process.admit(isPool, (mpi) => {
+      if (options.signal?.aborted) throw abortedBy(options.signal);
+      return new Supervisor({ ...setup, provided, mpi }, options.signal, process);
+    });
   }
 
-  private constructor(setup: JobSetup, signal: AbortSignal | undefined) {
+  private constructor(setup: JobSetup, signal: AbortSignal | undefined, process?: MpiProcess) {
     const memory = createHeap();
     this.setup = setup;
-    this.size = setup.threads;
+    this.size = process?.size ?? setup.threads;
+    this.#process = process;
     this.#control = new Control(memory, setup.threads);
     for (let thread = 0; thread < setup.threads; thread++) {
       const mail = setup.ffi ? undefined : new MessageChannel();
@@ -109,6 +119,7 @@ export class Supervisor {
   #fail(error: MpiError): void {
     if (this.failure) return;
     this.failure = error;
+    this.#process?.abort(error);
     this.#tellAll({ type: "halt" });
   }
 
@@ -161,6 +172,11 @@ export class Supervisor {
     if (!failure) return;
     await this.#until(() => this.#allHalted(), FAILURE_GRACE);
     throw failure;
+  }
+
+  /** Whether somebody is waiting for the ranks to load or to return. */
+  get busy(): boolean {
+    return !this.ended && this.#watchers.size > 0;
   }
 
   loaded(): Promise<void> {

@@ -17,8 +17,10 @@ export interface RankBackend {
   /** Called again, after a reset, when a pool recovers. */
   joinWorld(policy: MemoryPolicy): Channel;
   /** Called when the rank's function has returned. Throws if the call has failed after all. */
-  endCall(): void;
+  endCall(last: boolean): void;
   unreceivedMessages(): Iterable<string>;
+  /** Called before the thread ends, unless the job has failed. */
+  leave?(): void;
 }
 
 const OTHERS: Waitable = { describe: () => RETURNED_TEXT, missingRanks: () => [], patient: true };

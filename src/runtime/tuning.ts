@@ -18,6 +18,8 @@ export const DEFAULT_TUNING = {
   gathered_bytes: 32768,
   /** The most that one rank folds in one round of a reduction over messages. */
   segment_bytes: 262144,
+  /** The most elements that libmpi is given in one count. Tests lower it. */
+  largest_count: 2 ** 31 - 1,
 };
 
 export type Tuning = typeof DEFAULT_TUNING;
@@ -28,6 +30,7 @@ const LIMITS: Partial<Record<keyof Tuning, [number, number]>> = {
   board_ranks: [0, 16],
   board_bytes: [256, 32768],
   gathered_bytes: [0, 32768],
+  largest_count: [8, 2 ** 31 - 1],
 };
 
 /** Reads `$MPI4DENO_TUNING`, such as "direct_bytes:64,board_ranks:0". */

@@ -61,16 +61,17 @@ for (const [library, abi] of cases) {
     }
     expectNumber("offsetof(MPI_Status, MPI_SOURCE)", 4 * abi.status.source);
     expectNumber("offsetof(MPI_Status, MPI_TAG)", 4 * abi.status.tag);
+    expectNumber("offsetof(MPI_Status, MPI_ERROR)", 4 * abi.status.error);
+    expectNumber("sizeof(MPI_Status)", 4 * abi.status.size);
     expectNumber("sizeof(MPI_Request)", abi.handleType === "i32" ? 4 : 8);
     expectNumber("sizeof(MPI_Aint) + sizeof(MPI_Count)", 16);
-    expectNumber(`sizeof(MPI_Status) < ${abis.STATUS_BYTES + 1}`, 1);
     expectNumber(`MPI_MAX_ERROR_STRING < ${abis.MAX_ERROR_STRING + 1}`, 1);
     expectNumber(`MPI_MAX_LIBRARY_VERSION_STRING < ${abis.MAX_LIBRARY_VERSION_STRING + 1}`, 1);
 
-    for (const [name, { parameters }] of Object.entries(symbolsFor(abi))) {
+    for (const [key, { parameters, name = key }] of Object.entries(symbolsFor(abi))) {
       if (name.startsWith("MPIX_") || (name.endsWith("_c") && abi === abis.OPEN_MPI)) continue;
-      statements.push(`signature("${name}", (decltype(&${name}))nullptr);`);
-      expected[name] = parameters.join(" ").replaceAll("buffer", "pointer");
+      statements.push(`signature("${key}", (decltype(&${name}))nullptr);`);
+      expected[key] = parameters.join(" ").replaceAll("buffer", "pointer");
     }
 
     assert(statements.length > 100);
