@@ -1,6 +1,6 @@
 // The launcher's side of a job: it starts the threads, gives them calls, and learns how each ends.
 
-import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
+import { MessageChannel, type MessagePort, SHARE_ENV, Worker } from "node:worker_threads";
 import { describe, MpiError } from "../core/errors.ts";
 import { Control, createHeap } from "../runtime/control.ts";
 import type { MpiProcess } from "./mpi_process.ts";
@@ -19,7 +19,9 @@ function startWorker(setup: RankSetup): Worker {
     ? setup.entry
     : `data:text/javascript,${encodeURIComponent(`import ${JSON.stringify(setup.entry)};`)}`;
   const transferList = setup.mail ? [setup.mail] : [];
-  return new Worker(new URL(entry), { workerData: { mpi4deno: setup }, transferList });
+  const workerData = { mpi4deno: setup };
+  // Without SHARE_ENV, Deno copies the environment, and prompts for permission to read it.
+  return new Worker(new URL(entry), { workerData, transferList, env: SHARE_ENV });
 }
 
 /** The error that a launch rejects with, for one that a rank reported. */
