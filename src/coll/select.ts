@@ -14,6 +14,9 @@ export const hostComponents: Map<string, Component> = new Map([
   ["mpi", () => ({ reason: "the ranks are threads of one process" })],
 ]);
 
+/** Lets a traced rank learn which component serves each call. */
+export const selectionObserver: { onSelected?(name: string, collectives: Collectives): void } = {};
+
 /** What serves one communicator's collectives. A component that declined is in neither chain. */
 export interface Selection {
   /** For a user's buffers. */
@@ -27,9 +30,11 @@ export interface Selection {
 /** Asks each component once whether it will serve. */
 export function selectComponents(channel: Channel, policy: MemoryPolicy): Selection {
   let host: Collectives = new BasicCollectives(channel);
+  selectionObserver.onSelected?.("basic", host);
   const components = [{ name: "basic", selected: true, reason: "it has every collective" }];
   const record = <B extends Located>(name: string, { reason, collectives }: Offer<B>) => {
     components.unshift({ name, selected: collectives !== undefined, reason });
+    if (collectives) selectionObserver.onSelected?.(name, collectives as Collectives);
     return collectives;
   };
   for (const [name, component] of hostComponents) {

@@ -24,7 +24,9 @@ export interface RankSetup extends ThreadSetup {
 export interface MpiSetup {
   /** The path of the libmpi that has been started. */
   readonly library: string;
+  /** Its index among the ranks on its host, and their number where the launcher says. */
   readonly localRank: number;
+  readonly localSize: number | undefined;
   /** How many launches came before this one in the process. */
   readonly serial: number;
   /** Shared. The rank sets it to 1 when it has made its last call to libmpi. */

@@ -118,6 +118,9 @@ class Rank {
     const { module, provided, allocConf } = this.#setup;
     const { mpi } = this.#setup;
     if (mpi) this.#backend = (await import("./mpi_rank.ts")).mpiBackend(mpi);
+    const { tagOutput, trace, backend } = this.#setup, { rank } = rankState;
+    if (tagOutput) (await import("./tag_output.ts")).tagOutput(rank);
+    if (trace) (await import("./trace_calls.ts")).traceCalls(trace, rank, backend);
     configureAllocator(allocConf);
     const policy = new MemoryPolicy(provided);
     this.#context = new Context(this.#backend.joinWorld(policy), policy, true);

@@ -31,10 +31,24 @@ const STUCK_AFTER = 400;
 
 let deadline = Infinity;
 
-/** Lets a little time pass in a wait for a peer that is known to be running. */
+/** How long this rank spins at present. It shrinks while other programs take the cores. */
+let spinRounds = SPIN_ROUNDS;
+/** A yield that lasts longer than this many ms has let another thread run on this core. */
+const CONTENDED_YIELD = 0.004;
+
+/** Two ranks that shared a core on a busy machine took 34 µs a barrier with a fixed spin. */
+function yieldAndAdapt(): void {
+  const start = performance.now();
+  yieldCore();
+  const contended = performance.now() - start > CONTENDED_YIELD;
+  spinRounds = contended ? Math.max(8, spinRounds >> 1) : Math.min(SPIN_ROUNDS, 2 * spinRounds);
+}
+
+/** Lets a little time pass, without sleeping. */
 export function relax(round: number): void {
-  if (ffi && round >= SPIN_ROUNDS) yieldCore();
-  else Atomics.pause();
+  if (round < spinRounds || !ffi) Atomics.pause();
+  else if (round === spinRounds) yieldAndAdapt();
+  else yieldCore();
 }
 
 export function timeoutError(subject: Waitable, site: string): MpiError {
