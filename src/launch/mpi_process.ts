@@ -39,7 +39,7 @@ export class MpiProcess {
   readonly size: number;
   /** The memory kinds that were requested of the launcher. */
   readonly requestedKinds: string | undefined;
-  readonly #localRank: number;
+  readonly #host: Pick<MpiSetup, "localRank" | "localSize">;
   #launches = 0;
   /** Settles when the latest launch has been admitted or refused. */
   #queue: Promise<unknown> = Promise.resolve();
@@ -65,7 +65,7 @@ export class MpiProcess {
     for (const comm of [MPI.COMM_WORLD, MPI.COMM_SELF]) {
       check(mpi.MPI_Comm_set_errhandler(comm, MPI.ERRORS_RETURN), "start MPI");
     }
-    const process = new MpiProcess(launcher?.localRank ?? 0);
+    const process = new MpiProcess(launcher);
     // A library that does not understand its launcher makes each process a world of its own.
     if (process.size === 1 && (launcher?.size ?? 1) > 1) {
       mpi.MPI_Finalize();
@@ -75,9 +75,10 @@ export class MpiProcess {
     return process;
   }
 
-  private constructor(localRank: number) {
+  private constructor(launcher: Launcher | undefined) {
     ({ rank: this.rank, size: this.size } = lib.placeIn(MPI.COMM_WORLD));
-    this.#localRank = localRank;
+    const { localRank, localSize } = launcher ?? { localRank: 0, localSize: 1 };
+    this.#host = { localRank, localSize };
     this.requestedKinds = lib.infoValue(MPI.INFO_ENV, PROVIDED_KEY);
   }
 
@@ -86,7 +87,7 @@ export class MpiProcess {
     const admitted = this.#queue.then(async () => {
       await this.#vacate();
       const left = new Int32Array(new SharedArrayBuffer(4)), serial = this.#launches++;
-      const tenant = start({ library: libmpi.path, localRank: this.#localRank, serial, left });
+      const tenant = start({ library: libmpi.path, ...this.#host, serial, left });
       this.#present = { tenant, isPool, left };
       return tenant;
     });
@@ -120,7 +121,7 @@ export class MpiProcess {
 
   #abort(exitCode: number): never {
     lib.nap(FORWARDING_MS);
-    mpi.MPI_Abort(MPI.COMM_WORLD, exitCode);
+    mpi.MPI_Abort(MPI.COMM_WORLD, exitCode | 0);
     // MPICH returns from it once the launcher has been told.
     for (;;) lib.nap(1000);
   }

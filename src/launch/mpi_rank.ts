@@ -7,7 +7,8 @@ import { jobStopped } from "../runtime/job.ts";
 import { progress } from "../runtime/progress.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import { MpiChannel, openChannels } from "../transport/mpi/channel.ts";
-import { releaseDatatypes } from "../transport/mpi/datatypes.ts";
+import { releasePageType } from "../transport/mpi/datatypes.ts";
+import { decideGuarding, releaseGuards } from "../transport/mpi/guards.ts";
 import { nap, useLibrary } from "../transport/mpi/library.ts";
 import { isOpenMpi } from "../transport/mpi/open_mpi.ts";
 import { abandonOutbox, sweepOutbox } from "../transport/mpi/outbox.ts";
@@ -22,10 +23,11 @@ const PATIENCE = 3000;
 /** Open MPI goes on sending inside MPI_Finalize, so after this many ms it is left to do so. */
 const OPEN_MPI_PATIENCE = 200;
 
-export function mpiBackend({ library, localRank, serial, left }: MpiSetup): RankBackend {
+export function mpiBackend({ library, localRank, localSize, serial, left }: MpiSetup): RankBackend {
   useLibrary(openLibmpi(library));
   hostComponents.set("mpi", mpiComponent);
   const world = MpiChannel.world(serial);
+  decideGuarding(localSize === world.size);
   rankState.rank = world.rank;
   rankState.localRank = localRank;
   return {
@@ -81,6 +83,7 @@ function leave(): void {
   }
   abandonOutbox();
   for (const channel of openChannels) channel.free();
-  releaseDatatypes();
+  releasePageType();
+  releaseGuards();
   releaseReserves();
 }

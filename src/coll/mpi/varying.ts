@@ -83,10 +83,10 @@ function startPairwise(passage: Passage, send: Side, receive: Side): Task {
     const args = [...out, ...into, comm] as const;
     code = blocking ? mpi.MPI_Alltoallv(...args) : mpi.MPI_Ialltoallv(...args, started);
   } else if (call.operation === op.GATHERV) {
-    const args = [out[0], send.counts[root]!, type, ...into, root, comm] as const;
+    const args = [out[0], send.counts[root]! | 0, type, ...into, root, comm] as const;
     code = blocking ? mpi.MPI_Gatherv(...args) : mpi.MPI_Igatherv(...args, started);
   } else {
-    const args = [...out, into[0], receive.counts[root]!, type, root, comm] as const;
+    const args = [...out, into[0], receive.counts[root]! | 0, type, root, comm] as const;
     code = blocking ? mpi.MPI_Scatterv(...args) : mpi.MPI_Iscatterv(...args, started);
   }
   return passage.taskFor(code, out, into);

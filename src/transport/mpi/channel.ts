@@ -24,6 +24,8 @@ import { sendSmall, sendToSelf, SMALL_SEND_BYTES } from "./outbox.ts";
 import { envelope, Receive, receiveClaimed, sourceFor, tagFor } from "./receive.ts";
 import { track, Transfer } from "./requests.ts";
 
+// Deno refuses -0 as an int, hence `| 0` where a caller's number has not been through that.
+
 const SENT = new PlainTask<void>("send").resolve();
 const { timeout } = setup;
 
@@ -81,7 +83,10 @@ export class MpiChannel implements Channel {
         return sendSmall(data, count, bytes, datatype, dest, tag, this.comm, false);
       }
       if (count <= MAX_COUNT && mayBlock()) {
-        return check(mpi.MPI_Send(raw(data), count, datatype, dest, tag, this.comm), "send");
+        return check(
+          mpi.MPI_Send(raw(data), count, datatype, dest | 0, tag, this.comm),
+          "send",
+        );
       }
     }
     complete(this.isend(data, type, dest, tag, "send"));
@@ -201,7 +206,7 @@ export class MpiChannel implements Channel {
         check(mpi.MPI_Comm_dup_with_info(comm, info, made.pointer), "dup");
         return made.handle;
       }
-      check(mpi.MPI_Comm_split(comm, color ?? MPI.UNDEFINED, key, made.pointer), "split");
+      check(mpi.MPI_Comm_split(comm, (color ?? MPI.UNDEFINED) | 0, key | 0, made.pointer), "split");
       if (color === undefined) return undefined;
       const part = made.handle;
       if (asserts) check(mpi.MPI_Comm_set_info(part, info), "split");
@@ -231,7 +236,7 @@ function startSend(
 ): number {
   const start = synchronous ? mpi.MPI_Issend : mpi.MPI_Isend;
   return withCount(length, type, (count, datatype) => {
-    return start(raw(data), count, datatype, dest, tag, comm, request.pointer);
+    return start(raw(data), count, datatype, dest | 0, tag, comm, request.pointer);
   });
 }
 

@@ -1,4 +1,3 @@
-import { addressOf } from "../../../ffi/libc.ts";
 import type { Handle } from "../../../ffi/mpi/library.ts";
 import { ELEMENT_TYPES, type ElementType, OBJECT } from "../../core/element_types.ts";
 import { setup } from "../../runtime/rank_state.ts";
@@ -22,13 +21,13 @@ export function datatypeOf(type: ElementType): Handle {
 }
 
 /** Commits the datatype that a call has just made. */
-function committed(code: number): Handle {
+export function committed(code: number): Handle {
   check(code || mpi.MPI_Type_commit(made.pointer), "make a datatype");
   return made.handle;
 }
 
 /** Operations that are using the datatype go on. */
-function release(datatype: Handle): void {
+export function release(datatype: Handle): void {
   made.handle = datatype;
   mpi.MPI_Type_free(made.pointer);
 }
@@ -65,46 +64,8 @@ export function pageType(): Handle {
   return page ??= committed(mpi.MPI_Type_contiguous(PAGE_BYTES, MPI.BYTE, made.pointer));
 }
 
-// Open MPI's ob1 reads a whole message into a contiguous target, however short that is. It does
-// respect the end of a target in two pieces, so a guarded target gets a spare byte from elsewhere.
-const spare = new Uint8Array(8);
-const guards = new Map<number, { bytes: number; datatype: Handle }>();
-/** A datatype takes 0.7 µs to make, and programs receive into the same few buffers. */
-const CACHED_GUARDS = 64;
-
-/** Stands in for an empty target, which has no address. */
-export const EMPTY_TARGET: Uint8Array<ArrayBuffer> = spare.subarray(0, 1);
-
-/** The datatype of `bytes` bytes at `address`, followed by one byte that does not matter. */
-export function guardFor(address: number, bytes: number): Handle {
-  const cached = guards.get(address);
-  if (cached?.bytes === bytes) return cached.datatype;
-  if (cached) release(cached.datatype);
-  else if (guards.size === CACHED_GUARDS) releaseGuards();
-  const lengths: number[] = [], offsets: number[] = [];
-  for (let offset = 0; offset < bytes; offset += 2 ** 30) {
-    lengths.push(Math.min(bytes - offset, 2 ** 30));
-    offsets.push(offset);
-  }
-  const datatype = committed(mpi.MPI_Type_create_hindexed(
-    lengths.length + 1,
-    Int32Array.from([...lengths, 1]),
-    BigInt64Array.from([...offsets, addressOf(spare) + 4 - address], BigInt),
-    MPI.BYTE,
-    made.pointer,
-  ));
-  guards.set(address, { bytes, datatype });
-  return datatype;
-}
-
-function releaseGuards(): void {
-  for (const { datatype } of guards.values()) release(datatype);
-  guards.clear();
-}
-
-/** Frees every cached datatype, because MPICH reports those that are left at the end. */
-export function releaseDatatypes(): void {
-  releaseGuards();
+/** MPICH reports the datatypes that are left at the end. */
+export function releasePageType(): void {
   if (page) release(page);
   page = undefined;
 }

@@ -12,15 +12,11 @@ function variable(name: string, bytes: number): Uint8Array | undefined {
 /** True under the standard ABI too. */
 export const isOpenMpi = (): boolean => libmpi.version.startsWith("Open MPI");
 
-let overruns: boolean | undefined;
-
 /** Whether a message that is too long would be written past the end of a posted receive. */
 export function overrunsTargets(): boolean {
-  if (overruns !== undefined) return overruns;
-  if (!isOpenMpi()) return overruns = false;
   // The record of the chosen transport has its name within these bytes. UCX truncates properly.
   const chosen = variable("mca_pml_base_selected_component", 128);
-  return overruns = !chosen || !new TextDecoder("latin1").decode(chosen).includes("\0ucx\0");
+  return !chosen || !new TextDecoder("latin1").decode(chosen).includes("\0ucx\0");
 }
 
 /** Below every user's tag and above those of Open MPI's collectives. No wildcard matches it. */

@@ -56,7 +56,10 @@ export function sendSmall(
   const sizeClass = 32 - Math.clz32(bytes | 31);
   const block = spares[sizeClass] ??= allocate(Math.min(1 << sizeClass, SMALL_SEND_BYTES));
   native.copyIn(block, raw(data), bytes);
-  check(mpi.isendFromPointer(block, count, datatype, dest, tag, comm, request.pointer), "send");
+  check(
+    mpi.isendFromPointer(block, count, datatype, dest | 0, tag, comm, request.pointer),
+    "send",
+  );
   if (hasEnded()) return;
   spares[sizeClass] = null;
   keep(block, toSelf ? undefined : dest, tag);

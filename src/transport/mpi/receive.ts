@@ -17,19 +17,12 @@ import { MpiError } from "../../core/errors.ts";
 import { describeCall, type Signature } from "../../core/signature.ts";
 import { rankState } from "../../runtime/rank_state.ts";
 import { ANY, describeMatch, type Envelope, type Received, truncatedError } from "../channel.ts";
-import {
-  datatypeOf,
-  EMPTY_TARGET,
-  guardFor,
-  MAX_COUNT,
-  PAGE_BYTES,
-  pageType,
-  withCount,
-} from "./datatypes.ts";
+import { datatypeOf, PAGE_BYTES, pageType, withCount } from "./datatypes.ts";
 import { lend, stageIn } from "./device.ts";
 import * as lib from "./library.ts";
 import { abi, answer, bytesIn, check, message, MPI, mpi, raw, request, status } from "./library.ts";
-import { overrunsTargets } from "./open_mpi.ts";
+import { EMPTY_TARGET, guardFor, guardsTargets } from "./guards.ts";
+import { isOpenMpi } from "./open_mpi.ts";
 import { cancelReceive, LibraryTask, track, wasCancelled } from "./requests.ts";
 import { type Reserve, returnReserve, takeReserve } from "./reserve.ts";
 
@@ -145,13 +138,12 @@ export class Receive extends LibraryTask<Received> {
       const { start, bytes } = this.#reserve = takeReserve();
       return post(start, bytes / PAGE_BYTES, pageType());
     }
-    const length = elementCount(target), guarded = overrunsTargets();
+    const length = elementCount(target), guarded = guardsTargets();
     const landing = this.#landing = this.#landingFor(target, length, !guarded);
     if (guarded) {
       const array = length > 0 ? landing : EMPTY_TARGET;
       return post(array, 1, guardFor(addressOf(array), length * type.bytes || 1));
     }
-    if (length <= MAX_COUNT) return post(landing, length, datatypeOf(type));
     return withCount(length, type, (count, datatype) => post(landing, count, datatype));
   }
 
@@ -196,18 +188,20 @@ export class Receive extends LibraryTask<Received> {
     if (from.byteLength > capacity * type.bytes) return truncatedError(from, type, capacity);
   }
 
-  #truncation(from: Envelope, code: number): MpiError {
-    // Open MPI puts the full length in the status. MPICH has it in its text, for short messages.
-    const told = /(\d+) bytes received but buffer size is (\d+)/.exec(lib.errorText(code)) ?? [];
-    const byteLength = Math.max(from.byteLength, ...told.slice(1).map(Number));
+  /** Open MPI puts the full length in the status. MPICH knows only what it stored. */
+  #truncation(from: Envelope): MpiError {
+    if (isOpenMpi()) return truncatedError(from, this.#type, this.#capacity());
     const found = `it has more than the ${this.#capacity()} elements that the target holds`;
-    return this.#refusal({ ...from, byteLength }) ??
-      refuse("TRUNCATED", from, `${found}; pass a longer target, or ${this.#type.name} itself`);
+    return refuse(
+      "TRUNCATED",
+      from,
+      `${found}; pass a longer target, or ${this.#type.name} itself`,
+    );
   }
 
   #deliver(from: Envelope, code: number): Received {
     if (code !== 0) {
-      if (lib.errorClass(code) === MPI.ERR_TRUNCATE) throw this.#truncation(from, code);
+      if (lib.errorClass(code) === MPI.ERR_TRUNCATE) throw this.#truncation(from);
       throw lib.libraryError(code, `complete ${this.describe()}`);
     }
     if (this.#cancelling && wasCancelled()) {
