@@ -95,6 +95,7 @@ export class Pool<M = Record<string, RankFunction>> implements AsyncDisposable {
     try {
       return await job.results();
     } catch (error) {
+      job.trace?.write();
       throw this.#reported = error;
     } finally {
       signal?.removeEventListener("abort", onAbort);

@@ -7,6 +7,7 @@ import type { MpiProcess } from "./mpi_process.ts";
 import { type JobSetup, kindsFor, type LaunchOptions, planJob } from "./options.ts";
 import { unpackError } from "./packed_error.ts";
 import type { Order, RankSetup, Report } from "./protocol.ts";
+import type { TraceFile } from "./trace_file.ts";
 
 /** After a failure, ranks get this many ms to unwind before the caller is told without them. */
 const FAILURE_GRACE = 400;
@@ -47,6 +48,7 @@ export class Supervisor {
   failure: MpiError | undefined;
   /** Why no further call can run, once a thread is gone or the job has been closed. */
   ended: MpiError | undefined;
+  readonly trace: TraceFile | undefined;
   /** Under libmpi. */
   readonly #process: MpiProcess | undefined;
   readonly #control: Control;
@@ -62,27 +64,46 @@ export class Supervisor {
 
   /** Checks the arguments and starts the threads, without waiting for them to load. */
   static async start(module: unknown, options: LaunchOptions, isPool = false): Promise<Supervisor> {
-    const setup = planJob(module, options);
+    const setup = planJob(module, options), path = options.trace;
+    const tracing = path === undefined ? undefined : await import("./trace_file.ts");
+    const trace = (rank?: number) => tracing && new tracing.TraceFile(path!, setup.threads, rank);
     if (options.signal?.aborted) throw abortedBy(options.signal);
-    if (setup.backend === "threads") return new Supervisor(setup, options.signal);
+    if (setup.backend === "threads") return new Supervisor(setup, options.signal, trace());
     const process = (await import("./mpi_process.ts")).MpiProcess.get();
     const provided = kindsFor(options.memoryAllocKinds ?? process.requestedKinds);
     return await process.admit(isPool, (mpi) => {
       if (options.signal?.aborted) throw abortedBy(options.signal);
-      return new Supervisor({ ...setup, provided, mpi }, options.signal, process);
+      return new Supervisor(
+        { ...setup, provided, mpi },
+        options.signal,
+        trace(process.rank),
+        process,
+      );
     });
   }
 
-  private constructor(setup: JobSetup, signal: AbortSignal | undefined, process?: MpiProcess) {
+  private constructor(
+    setup: JobSetup,
+    signal: AbortSignal | undefined,
+    trace?: TraceFile,
+    process?: MpiProcess,
+  ) {
     const memory = createHeap();
     this.setup = setup;
     this.size = process?.size ?? setup.threads;
+    this.trace = trace;
     this.#process = process;
     this.#control = new Control(memory, setup.threads);
     for (let thread = 0; thread < setup.threads; thread++) {
       const mail = setup.ffi ? undefined : new MessageChannel();
       if (mail) this.#mailPorts.push(mail.port1);
-      const worker = startWorker({ ...setup, memory, thread, mail: mail?.port2, trace: undefined });
+      const worker = startWorker({
+        ...setup,
+        memory,
+        thread,
+        mail: mail?.port2,
+        trace: trace?.buffers[thread],
+      });
       let crash: unknown = new Error("The rank's thread ended");
       worker.on("message", (report: Report) => this.#hear(thread, report));
       worker.on("error", (error) => crash = error);
@@ -121,6 +142,7 @@ export class Supervisor {
   #fail(error: MpiError): void {
     if (this.failure) return;
     this.failure = error;
+    if (this.#process) this.trace?.close();
     this.#process?.abort(error);
     this.#tellAll({ type: "halt" });
   }
@@ -242,6 +264,7 @@ export class Supervisor {
     this.#tellAll({ type: "close", failed });
     const grace = !failed ? CLOSE_GRACE : this.#allHalted() ? FAILURE_GRACE : 0;
     await this.#until(() => this.#counts.exited === this.setup.threads, grace);
+    this.trace?.close();
   }
 }
 

@@ -1,0 +1,48 @@
+// Runs the command's job in this process, and turns its end into a report and an exit code.
+import type { Job } from "./cli_options.ts";
+import { describeFailure, isMpiError } from "./failure_report.ts";
+
+export const JOB_MODULE: string = import.meta.url;
+
+/** The signals that stop a job, with the exit code that a shell gives for each. */
+export const STOP_SIGNALS: ReadonlyMap<Deno.Signal, number> = new Map(
+  Deno.build.os === "windows" ? [["SIGINT", 130]] : [["SIGINT", 130], ["SIGTERM", 143]],
+);
+
+const PARENT_CHECK_MS = 500;
+
+/** `app` is a URL. `library` is the mod.ts to launch it with, by default this copy's. */
+export type ResolvedJob = Omit<Job, "resolution"> & { library?: string };
+
+/** Returns the exit code. */
+export async function runJob(job: ResolvedJob, stop = new AbortController()): Promise<number> {
+  for (const signal of STOP_SIGNALS.keys()) {
+    Deno.addSignalListener(signal, () => stop.abort(signal));
+  }
+  const { launch }: typeof import("../../mod.ts") = job.library
+    ? await import(job.library)
+    : await import("../../mod.ts");
+  try {
+    await launch(job.app, { ...job.options, args: job.args, signal: stop.signal });
+    return 0;
+  } catch (error) {
+    if (stop.signal.aborted) {
+      console.error("mpi4deno: stopped by %s", stop.signal.reason);
+      return STOP_SIGNALS.get(stop.signal.reason) ?? 1;
+    }
+    const root = job.library
+      ? import.meta.resolve(job.library)
+      : new URL("../../", JOB_MODULE).href;
+    console.error("mpi4deno: %s", describeFailure(error, root.replace(/[^/]*$/, "")));
+    return (isMpiError(error) ? error.exitCode : undefined) ?? 1;
+  }
+}
+
+/** Runs the job of the command with that process id, and exits. */
+export async function runJobForParent(job: ResolvedJob, parent: number): Promise<never> {
+  const stop = new AbortController();
+  // A command that is killed outright cannot pass the signal on.
+  const watch = () => Deno.ppid !== parent && stop.abort("the end of the command");
+  Deno.unrefTimer(setInterval(watch, PARENT_CHECK_MS));
+  Deno.exit(await runJob(job, stop));
+}
