@@ -2,7 +2,7 @@
 // stays in the caller's buffer until the receiver replies that it has it all.
 
 import { addressOf } from "../../../ffi/libc.ts";
-import { elementCount, type Located, onHost } from "../../core/buffers.ts";
+import { type DeviceBuffer, elementCount, type Located, onHost } from "../../core/buffers.ts";
 import type { ElementType, TypedArray } from "../../core/element_types.ts";
 import type { Signature } from "../../core/signature.ts";
 import { allocBlock, FOR_MESSAGES, FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
@@ -54,6 +54,13 @@ export function sendEager(
   publish(to, cell, at.packHead(EAGER, type.code, bytes));
 }
 
+function copyToHost(data: DeviceBuffer): TypedArray {
+  const copy = new data.type.array(data.length);
+  data.read(0, addressOf(copy), copy.byteLength);
+  data.finish();
+  return copy;
+}
+
 /** Rings filled before their receive is known, which saves a round trip but takes memory. */
 const EARLY_RINGS = 16;
 let rings = 0;
@@ -89,7 +96,9 @@ export class LargeSend extends Task<void> {
     this.#to = group.threads[dest]!;
     this.#tag = words[cell + TAG >> 2]!;
     this.#call = call;
-    this.#data = data;
+    // A streamed message needs its sender's attention, which that of an isend may not be getting.
+    const staged = call === "isend" && !onHost(data) && !group.sharesDevices;
+    this.#data = staged ? copyToHost(data) : data;
     this.#type = type;
     this.#bytes = doubles[cell + at.BYTE_LENGTH >> 3] = elementCount(data) * type.bytes;
     const block = this.#block = allocBlock(at.TRANSFER_BYTES, FOR_MESSAGES);
