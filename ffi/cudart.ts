@@ -13,6 +13,7 @@ export const CUDART_SYMBOLS = {
 
   cudaGetDeviceCount: { parameters: ["buffer"], result: "i32" },
   cudaSetDevice: { parameters: ["i32"], result: "i32" },
+  cudaDeviceSynchronize: { parameters: [], result: "i32" },
   cudaDeviceGetAttribute: { parameters: ["buffer", "i32", /* device */ "i32"], result: "i32" },
   cudaDeviceCanAccessPeer: { parameters: ["buffer", "i32", /* peer */ "i32"], result: "i32" },
   cudaDeviceEnablePeerAccess: { parameters: [/* peer */ "i32", "u32"], result: "i32" },

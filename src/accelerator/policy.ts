@@ -1,11 +1,32 @@
-import type { Located } from "../core/buffers.ts";
-import type { ElementType } from "../core/element_types.ts";
-import { MpiError } from "../core/errors.ts";
+import { addressOf } from "../../ffi/libc.ts";
+import { type Located, onHost } from "../core/buffers.ts";
+import { type ElementType, type TypedArray, UINT8 } from "../core/element_types.ts";
+import { describe, MpiError } from "../core/errors.ts";
 import type { Info, InfoInit } from "../core/info.ts";
-import { type BufferClass, decideKinds } from "../core/memory_kinds.ts";
+import { type AllocatedKind, type BufferClass, decideKinds } from "../core/memory_kinds.ts";
 import type { Stats } from "../core/reports.ts";
-import { checkLive, type Data, hostViewOf, Memory } from "../memory/memory.ts";
+import { currentDevice, streamInUse } from "../device/device.ts";
+import { locate, type Location } from "../device/pointers.ts";
+import { addressOfMemory, checkLive, type Data, hostViewOf, Memory } from "../memory/memory.ts";
+import { failJob } from "../runtime/job.ts";
 import { rankState } from "../runtime/rank_state.ts";
+import { CudaBuffer, EVERY_DEVICE } from "./cuda_buffer.ts";
+
+const isArray = ArrayBuffer.isView as unknown as (data: Data) => data is TypedArray;
+const addressOfData = (data: Data) => isArray(data) ? addressOf(data) : addressOfMemory(data);
+
+/** Views of pinned memory, which the host uses like any other but whose results are pinned too. */
+const pinnedViews = new WeakSet<TypedArray>();
+
+function kindOf(located: Located): AllocatedKind {
+  if (onHost(located)) return pinnedViews.has(located) ? "cuda:host" : "mpi:alloc_mem";
+  return (located as CudaBuffer).device === EVERY_DEVICE ? "cuda:managed" : "cuda:device";
+}
+
+/** Other ranks may be waiting for a call that CUDA has kept this rank from making. */
+function stopOnCudaError(error: unknown): unknown {
+  return error instanceof MpiError && error.code === "CUDA" ? failJob(error) : error;
+}
 
 /** What one communicator or file does about the kinds of its buffers, decided once at creation. */
 export class MemoryPolicy {
@@ -16,14 +37,16 @@ export class MemoryPolicy {
   readonly reason: string;
   readonly stats: Stats = { pointerChecks: 0, stagedBytes: 0 };
   readonly #provided: string;
+  readonly #kinds: ReadonlySet<string>;
 
   /** `provided` is the world's `mpi_memory_alloc_kinds`. */
   constructor(provided: string, hints?: InfoInit) {
-    const { info, buffers, reason } = decideKinds(provided, hints);
+    const { info, kinds, buffers, reason } = decideKinds(provided, hints);
     this.info = info;
     this.buffers = buffers;
     this.reason = reason;
     this.#provided = provided;
+    this.#kinds = kinds;
   }
 
   /** The policy of an object made from this one, which starts again from the world's kinds. */
@@ -32,29 +55,79 @@ export class MemoryPolicy {
   }
 
   /** Finds out where a buffer is, or refuses it. Call it once per call for each buffer. */
-  locate(action: string, data: Data, _type: ElementType): Located {
-    if (ArrayBuffer.isView(data)) return data;
-    checkLive(data, action);
-    if (!data.kind?.startsWith("cuda:")) return hostViewOf(data);
-    throw new MpiError(
-      "MEMORY_KIND",
-      `Cannot ${action}: the buffer is ${data.kind} memory, but ${this.reason}; request and assert kinds that include it`,
-      { rank: rankState.rank },
-    );
+  locate(action: string, data: Data, type: ElementType): Located {
+    if (!isArray(data)) checkLive(data, action);
+    try {
+      const location = this.#find(action, data);
+      if (!location || location.kind === "system") return isArray(data) ? data : hostViewOf(data);
+      if (!this.#kinds.has(location.kind)) throw this.#refusal(action, `${location.kind} memory`);
+      return this.#open(data, type, location);
+    } catch (error) {
+      throw stopOnCudaError(error);
+    }
   }
 
-  /** A new result of the same kind as `model`, which was found at `_where`. It needs no check. */
-  allocateLike(model: Data, _where: Located, type: ElementType, length: number): [Data, Located] {
-    if (ArrayBuffer.isView(model)) {
+  /** A new result of the same kind as `model`, which was found at `where`. It needs no check. */
+  allocateLike(model: Data, where: Located, type: ElementType, length: number): [Data, Located] {
+    if (isArray(model)) {
       const array = new type.array(length);
       return [array, array];
     }
-    const memory = Memory.alloc(type.array, length);
-    return [memory, hostViewOf(memory)];
+    try {
+      const kind = kindOf(where), memory = Memory.alloc(type.array, length, { kind });
+      if (kind === "mpi:alloc_mem" || kind === "cuda:host") return [memory, hostViewOf(memory)];
+      return [memory, this.#open(memory, type, { kind, device: memory.device! })];
+    } catch (error) {
+      throw stopOnCudaError(error);
+    }
   }
 
   /** Copies from another rank's device address to host memory, and returns when it is there. */
-  copyFromDevice(_toAddress: number, _fromAddress: number, _bytes: number): void {
-    throw new MpiError("UNSUPPORTED", "Cannot copy from a device: CUDA is not loaded");
+  copyFromDevice(toAddress: number, fromAddress: number, bytes: number): void {
+    const source = new CudaBuffer(UINT8, bytes, fromAddress, EVERY_DEVICE, this.stats, undefined);
+    source.read(0, toAddress, bytes);
+    source.finish();
+  }
+
+  /** The pointer check, and every way round it. Undefined stands for ordinary host memory. */
+  #find(action: string, data: Data): Location | undefined {
+    const kind = isArray(data) ? undefined : data.kind;
+    if (this.buffers === "device") {
+      if (isArray(data)) throw this.#refusal(action, describe(data));
+      if (kind && kind !== "cuda:device") throw this.#refusal(action, `${kind} memory`);
+      return { kind: "cuda:device", device: data.device ?? currentDevice(action).index };
+    }
+    if (kind === "system" || kind === "mpi:alloc_mem") return undefined;
+    if (kind) return { kind, device: (data as Memory).device ?? EVERY_DEVICE };
+    if (this.buffers === "host") return undefined;
+    const address = addressOfData(data);
+    if (address === 0) return undefined;
+    this.stats.pointerChecks++;
+    return locate(address);
+  }
+
+  /** Orders the use of CUDA memory after the work that is on `cuda.stream` now. */
+  #open(data: Data, type: ElementType, { kind, device }: Location): Located {
+    const stream = data.length === 0 ? undefined : streamInUse();
+    if (kind === "cuda:host") {
+      stream?.synchronize();
+      if (isArray(data)) return data;
+      pinnedViews.add(hostViewOf(data));
+      return hostViewOf(data);
+    }
+    const where = kind === "cuda:managed" ? EVERY_DEVICE : device!;
+    const earlier = stream?.markIfBusy();
+    return new CudaBuffer(type, data.length, addressOfData(data), where, this.stats, earlier);
+  }
+
+  #refusal(action: string, found: string): MpiError {
+    const advice = this.buffers === "device"
+      ? 'pass a Memory of kind "cuda:device", or assert more kinds'
+      : "name its kind in launch's memoryAllocKinds, and in any assertion";
+    return new MpiError(
+      "MEMORY_KIND",
+      `Cannot ${action}: the buffer is ${found}, but ${this.reason}; ${advice}`,
+      { rank: rankState.rank },
+    );
   }
 }

@@ -70,17 +70,22 @@ export class Stager implements Disposable {
   piece(index: number, length: number): Piece {
     const { chunk, offset } = this.#slot(index).block;
     const bytes = new Uint8Array(chunk.host!.buffer, offset, length);
-    return { bytes, address: chunk.address + offset };
+    return { bytes, address: this.addressOf(index) };
+  }
+
+  addressOf(index: number): number {
+    const { chunk, offset } = this.#slot(index).block;
+    return chunk.address + offset;
   }
 
   /** Starts copying from the device into a piece. */
   fetch(index: number, from: number, bytes: number): void {
-    this.#copy(index, this.#addressOf(index), from, bytes);
+    this.#copy(index, this.addressOf(index), from, bytes);
   }
 
   /** Starts copying a piece to the device. */
   store(index: number, to: number, bytes: number): void {
-    this.#copy(index, to, this.#addressOf(index), bytes);
+    this.#copy(index, to, this.addressOf(index), bytes);
   }
 
   /** Waits until the host may touch a piece. */
@@ -109,11 +114,6 @@ export class Stager implements Disposable {
       this.#slots.push({ block: this.#allocator.allocate(this.#slotBytes), copied: undefined });
     }
     return this.#slots[index % 2]!;
-  }
-
-  #addressOf(index: number): number {
-    const { chunk, offset } = this.#slot(index).block;
-    return chunk.address + offset;
   }
 
   #copy(index: number, to: number, from: number, bytes: number): void {

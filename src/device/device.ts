@@ -100,8 +100,17 @@ export function drainDevices(): void {
   devices.forEach((device) => device.drain());
 }
 
+/** Waits for every rank's work on these devices. Never throws. */
+export function drainAllRanks(indices: Iterable<number>): void {
+  if (!current) return;
+  const { api } = current;
+  for (const index of indices) if (api.cudaSetDevice(index) === 0) api.cudaDeviceSynchronize();
+  api.cudaSetDevice(current.index);
+  api.cudaGetLastError();
+}
+
 /** The device with this index. `action` completes "Cannot ..." if there is none. */
-export function deviceAt(action: string, index: number): Device {
+function deviceAt(action: string, index: number): Device {
   const { api, deviceCount } = requireRuntime(action);
   checkInteger(action, "the device", index, 0, deviceCount - 1);
   return devices[index] ??= new Device(api, index);

@@ -8,64 +8,40 @@ interface Owner {
   activate(): void;
 }
 
-/** A point in a stream's work. */
-export class Marker {
-  readonly #api: Cudart;
-  readonly #spare: bigint[];
-  /** Zero once the point has been passed. */
-  #event: bigint;
-
-  constructor(api: Cudart, event: bigint, spare: bigint[]) {
-    this.#api = api;
-    this.#event = event;
-    this.#spare = spare;
-  }
-
+/** A point in a stream's work. It may be dropped without being waited for. */
+export interface Marker {
   /** Whether the stream has passed this point. Never waits. */
-  reached(): boolean {
-    if (this.#event === 0n) return true;
-    const code = this.#api.cudaEventQuery(this.#event);
-    if (code === CUDA.cudaErrorNotReady) return false;
-    check("wait for the device", "cudaEventQuery", code);
-    this.#recycle();
-    return true;
-  }
-
+  reached(): boolean;
   /** Returns once the stream has passed this point. */
-  wait(): void {
-    if (this.#event === 0n) return;
-    const code = this.#api.cudaEventSynchronize(this.#event);
-    check("wait for the device", "cudaEventSynchronize", code);
-    this.#recycle();
-  }
-
-  #recycle(): void {
-    this.#spare.push(this.#event);
-    this.#event = 0n;
-  }
+  wait(): void;
 }
 
+const WAIT = "wait for the device";
 const created = new BigUint64Array(1);
 
 /** A queue of work on one device. It is not ordered against CUDA's default stream. */
 export class Stream {
-  readonly device: Owner;
   readonly handle: bigint;
-  readonly #events: bigint[] = [];
+  readonly #device: Owner;
+  readonly #api: Cudart;
+  /** The events of the markers not known to have been passed, oldest first. */
+  readonly #ahead: bigint[] = [];
+  #markersPassed = 0;
   readonly #spareEvents: bigint[] = [];
 
   constructor(device: Owner) {
     device.activate();
     const code = device.api.cudaStreamCreateWithFlags(created, CUDA.cudaStreamNonBlocking);
     check(`create a stream on device ${device.index}`, "cudaStreamCreateWithFlags", code);
-    this.device = device;
     this.handle = created[0]!;
+    this.#device = device;
+    this.#api = device.api;
   }
 
   /** Queues a copy between any two kinds of memory. The ranges must not overlap. */
   copy(to: number, from: number, bytes: number): void {
     if (bytes === 0) return;
-    const code = this.device.api.cudaMemcpyAsync(
+    const code = this.#api.cudaMemcpyAsync(
       BigInt(to),
       BigInt(from),
       BigInt(bytes),
@@ -77,8 +53,7 @@ export class Stream {
 
   /** Queues a copy from one device's memory to another's, which needs no peer access. */
   copyBetween(to: number, toDevice: number, from: number, fromDevice: number, bytes: number): void {
-    if (toDevice === fromDevice || bytes === 0) return this.copy(to, from, bytes);
-    const code = this.device.api.cudaMemcpyPeerAsync(
+    const code = this.#api.cudaMemcpyPeerAsync(
       BigInt(to),
       toDevice,
       BigInt(from),
@@ -92,43 +67,60 @@ export class Stream {
 
   /** Marks the end of the work queued so far. */
   mark(): Marker {
-    const { api } = this.device;
-    const event = this.#spareEvents.pop() ?? this.#createEvent();
-    check("order work on the device", "cudaEventRecord", api.cudaEventRecord(event, this.handle));
-    return new Marker(api, event, this.#spareEvents);
+    if (this.#spareEvents.length === 0) this.#createEvent();
+    const event = this.#spareEvents.at(-1)!;
+    check(WAIT, "cudaEventRecord", this.#api.cudaEventRecord(event, this.handle));
+    const number = this.#markersPassed + this.#ahead.push(this.#spareEvents.pop()!);
+    return {
+      reached: () =>
+        number <= this.#markersPassed ||
+        this.#passIfDone(number, "cudaEventQuery", this.#api.cudaEventQuery(event)),
+      wait: () => {
+        if (number <= this.#markersPassed) return;
+        this.#passIfDone(number, "cudaEventSynchronize", this.#api.cudaEventSynchronize(event));
+      },
+    };
   }
 
   /** As `mark`, but undefined if that work is complete, which is quicker to learn. */
   markIfBusy(): Marker | undefined {
-    const code = this.device.api.cudaStreamQuery(this.handle);
-    if (code === CUDA.cudaErrorNotReady) return this.mark();
-    check("wait for the device", "cudaStreamQuery", code);
+    const code = this.#api.cudaStreamQuery(this.handle);
+    return this.#passIfDone(Infinity, "cudaStreamQuery", code) ? undefined : this.mark();
   }
 
   /** Returns once the work queued so far is complete. */
   synchronize(): void {
-    const code = this.device.api.cudaStreamSynchronize(this.handle);
-    check("wait for the device", "cudaStreamSynchronize", code);
+    const code = this.#api.cudaStreamSynchronize(this.handle);
+    this.#passIfDone(Infinity, "cudaStreamSynchronize", code);
   }
 
   /** Waits as well as it can, for when an error is already on its way to the caller. */
   drain(): void {
-    const { api } = this.device;
-    if (api.cudaStreamSynchronize(this.handle) !== 0) api.cudaGetLastError();
+    if (this.#api.cudaStreamSynchronize(this.handle) !== 0) this.#api.cudaGetLastError();
   }
 
   /** Never throws: after a sticky error every call fails, and nothing more can be done. */
   destroy(): void {
-    const { api } = this.device;
-    for (const event of this.#events.splice(0)) api.cudaEventDestroy(event);
-    api.cudaStreamDestroy(this.handle);
+    this.#passIfDone(Infinity, "", 0);
+    for (const event of this.#spareEvents.splice(0)) this.#api.cudaEventDestroy(event);
+    this.#api.cudaStreamDestroy(this.handle);
   }
 
-  #createEvent(): bigint {
-    this.device.activate();
-    const code = this.device.api.cudaEventCreateWithFlags(created, CUDA.cudaEventDisableTiming);
-    check("order work on the device", "cudaEventCreateWithFlags", code);
-    this.#events.push(created[0]!);
-    return created[0]!;
+  /** If `code` says that the work is done, frees the events of the markers up to `number`. */
+  #passIfDone(number: number, call: string, code: number): boolean {
+    if (code === CUDA.cudaErrorNotReady) return false;
+    check(WAIT, call, code);
+    while (this.#markersPassed < number && this.#ahead.length > 0) {
+      this.#spareEvents.push(this.#ahead.shift()!);
+      this.#markersPassed++;
+    }
+    return true;
+  }
+
+  #createEvent(): void {
+    this.#device.activate();
+    const code = this.#api.cudaEventCreateWithFlags(created, CUDA.cudaEventDisableTiming);
+    check(WAIT, "cudaEventCreateWithFlags", code);
+    this.#spareEvents.push(created[0]!);
   }
 }

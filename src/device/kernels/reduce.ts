@@ -1,6 +1,7 @@
 // Launches the kernels of reduce.cu, whose `Fold` is laid out here.
 import { addressOf } from "../../../ffi/libc.ts";
 import type { ElementType } from "../../core/element_types.ts";
+import { MpiError } from "../../core/errors.ts";
 import type { Reduction } from "../../core/reductions.ts";
 import type { Device } from "../device.ts";
 import { loadEntry } from "../loader.ts";
@@ -51,13 +52,24 @@ class Reducer {
   readonly #args = BigUint64Array.of(BigInt(addressOf(this.#words)));
   readonly #grid = Uint32Array.of(1, 1, 1);
   readonly #block = Uint32Array.of(THREADS, 1, 1);
+  #problem: string | undefined;
 
   constructor(device: Device) {
     this.#device = device;
   }
 
-  /** Makes sure that the type's kernel is loaded. */
-  load(type: ElementType): Entry {
+  /** Why the type's kernel cannot be used, if it cannot. One failure stands for all types. */
+  problem(type: ElementType): string | undefined {
+    try {
+      if (this.#problem === undefined) this.#load(type);
+    } catch (error) {
+      if (!(error instanceof MpiError)) throw error;
+      this.#problem = error.message;
+    }
+    return this.#problem;
+  }
+
+  #load(type: ElementType): Entry {
     return this.#entries[type.code] ??= loadEntry(
       this.#device,
       reductionPtx(),
@@ -68,7 +80,7 @@ class Reducer {
   /** Queues the fold on `stream`, one of this device's. */
   launch(stream: Stream, { type, reduction, mode, count, sources, targets }: Fold): void {
     if (count === 0) return;
-    const entry = this.load(type);
+    const entry = this.#load(type);
     const skew = sources[0]! % VECTOR_BYTES;
     const alike = (address: number) => address % VECTOR_BYTES === skew;
     const head = Math.min(count, (VECTOR_BYTES - skew) % VECTOR_BYTES / type.bytes);

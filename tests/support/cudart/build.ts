@@ -45,10 +45,14 @@ export async function buildShared(name: string, text: string, flags: string[]): 
   return path;
 }
 
+/** The committed PTX of a `.cu` file. */
+export async function ptxOf(source: string): Promise<string> {
+  if (source === REDUCTIONS) return reductionPtx();
+  return (await import(pathToFileURL(modulePathOf(source)).href)).PTX;
+}
+
 async function buildKernels(source: string): Promise<string> {
-  const ptx: string = source === REDUCTIONS
-    ? reductionPtx()
-    : (await import(pathToFileURL(modulePathOf(source)).href)).PTX;
+  const ptx = await ptxOf(source);
   const text = [
     '#include "host_kernel.h"',
     `#line 1 "${source}"`,

@@ -128,6 +128,15 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   });
 }
 
+cudaError_t cudaDeviceSynchronize() {
+  return call(__func__, [&] {
+    for (cudaStream_t stream : immortal<std::set<cudaStream_t>>()) {
+      if (stream->device == thisThread.device) stream->end().reach();
+    }
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   return call(__func__, [&] {
     return exists(stream) ? stream->end().poll() : cudaErrorInvalidResourceHandle;

@@ -1,0 +1,87 @@
+import { assert, assertEquals, assertMatch } from "@std/assert";
+import { CUDA, CUDART_SYMBOLS, DRIVER_SYMBOLS, STRUCT_BYTES } from "../../ffi/cudart.ts";
+import { buildShared, NO_STAND_IN, standInEnv } from "../support/cudart/build.ts";
+import { NO_TOOLKIT, REAL_LIBCUDART } from "../support/cudart/toolkit.ts";
+import { testUnless } from "../support/skip.ts";
+import { repoPath, runScript, succeeded } from "../support/subprocess.ts";
+
+testUnless(NO_STAND_IN, "every binding resolves in the real libcudart", () => {
+  const { symbols } = Deno.dlopen(REAL_LIBCUDART!, CUDART_SYMBOLS);
+  assertEquals(Object.keys(CUDART_SYMBOLS).filter((name) => !symbols[name]), []);
+});
+
+testUnless(NO_STAND_IN, "the bindings, constants and layouts are those of the real headers", () => {
+  const shapes = { i32: "i", u32: "i", u64: "l", usize: "l", buffer: "p", pointer: "p" };
+  const signatures = Object.entries({ ...CUDART_SYMBOLS, ...DRIVER_SYMBOLS }).map(([name, it]) => {
+    const shape = [it.result, ...it.parameters].map((type) => shapes[type] ?? "d").join("");
+    return `matches(${name}, "${shape}")`;
+  });
+  const facts = [
+    ...signatures,
+    ...Object.entries(CUDA).map(([name, value]) => `${name} == ${value}`),
+    ...Object.entries(STRUCT_BYTES).map(([name, bytes]) => `sizeof(${name}) <= ${bytes}`),
+    "offsetof(cudaPointerAttributes, type) == 0 && offsetof(cudaPointerAttributes, device) == 4",
+    "offsetof(cudaFuncAttributes, sharedSizeBytes) == 0",
+    "offsetof(cudaFuncAttributes, maxThreadsPerBlock) == 24",
+    "int(CU_JIT_ERROR_LOG_BUFFER) == cudaJitErrorLogBuffer",
+    "int(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) == cudaJitErrorLogBufferSizeBytes",
+    "int(CUDA_ERROR_NOT_FOUND) == cudaErrorSymbolNotFound",
+  ];
+  const source = `
+    #include <cuda.h>
+    #include <cuda_runtime_api.h>
+    #include <cstddef>
+    #include <type_traits>
+    template <typename T> constexpr bool fits(char shape) {
+      if (shape == 'd') return std::is_same_v<T, dim3>;
+      return shape == 'p' ? std::is_pointer_v<T> : sizeof(T) == (shape == 'i' ? 4 : 8);
+    }
+    template <typename R, typename... P> constexpr bool matches(R (*)(P...), const char* shape) {
+      return fits<R>(*shape++) && (fits<P>(*shape++) && ...) && !*shape;
+    }
+    ${facts.map((fact) => `static_assert(${fact});`).join("\n")}`;
+  return buildShared("headers", source, ["-w"]).then(() => {});
+});
+
+async function statusWith(env: Record<string, string>, flags = ["-A"]) {
+  const script = repoPath("tests/device/programs/status.ts");
+  const { status, error } = JSON.parse(
+    succeeded(await runScript(script, [], { env, flags })).stdout,
+  );
+  assertEquals(error?.includes(status.reason), status.available ? undefined : true);
+  return status;
+}
+
+Deno.test("cuda.status() names a missing permission or library, and never prompts", async () => {
+  assertMatch((await statusWith({}, ["--allow-read"])).reason, /--allow-ffi/);
+  const status = await statusWith({ MPI4DENO_LIBCUDART: "/missing/libcudart.so" });
+  assertMatch(status.reason, /not found; tried \/missing\/libcudart.so.*MPI4DENO_LIBCUDART/);
+  assertEquals([status.available, status.deviceCount], [false, 0]);
+});
+
+testUnless(NO_TOOLKIT, "cuda.status() reads the real libcudart's answer", async () => {
+  const status = await statusWith({
+    MPI4DENO_LIBCUDART: REAL_LIBCUDART!,
+    CUDA_VISIBLE_DEVICES: "",
+  });
+  assertMatch(status.reason, /driver|no CUDA device/);
+  assert(status.runtimeVersion >= 12000);
+});
+
+testUnless(
+  NO_STAND_IN,
+  "cuda.status() tells a missing driver, an old one and no device apart",
+  async () => {
+    const env = await standInEnv();
+    assertEquals(await statusWith(env), { available: true, runtimeVersion: 13000, deviceCount: 2 });
+    const cases = [
+      [{ STAND_IN_DRIVER_VERSION: "0" }, /no NVIDIA driver/],
+      [{ STAND_IN_DRIVER_VERSION: "12040" }, /supports CUDA 12.4, too old .* CUDA 13.0/],
+      [{ STAND_IN_RUNTIME_VERSION: "11080" }, /is CUDA 11.8; 12 or 13/],
+      [{ CUDA_VISIBLE_DEVICES: "" }, /no CUDA device/],
+    ] as const;
+    for (const [change, reason] of cases) {
+      assertMatch((await statusWith({ ...env, ...change })).reason, reason);
+    }
+  },
+);
