@@ -1,5 +1,11 @@
 // One description of a collective call gives every rank its arguments and its expected result.
-import { type ArrayType, type Communicator, Memory, type TypedArray } from "../../mod.ts";
+import {
+  type ArrayType,
+  type Communicator,
+  type Data,
+  Memory,
+  type TypedArray,
+} from "../../mod.ts";
 import { blank, type Context } from "./context.ts";
 import { expect, expectElements, expectEqual, labelled } from "./expect.ts";
 import { builtinOps, concat, evenCounts, foldSamples, identity, part } from "./oracle.ts";
@@ -57,6 +63,12 @@ function unevenCounts(random: Random, size: number, length: number): number[] {
   return counts;
 }
 
+/** A user operation on a Memory gets its parts as Memory too. */
+function overData({ combine, width }) {
+  const arrayOf = (part: Data) => part instanceof Memory ? part.array : part;
+  return { width, combine: (accumulator, next) => combine(arrayOf(accumulator), arrayOf(next)) };
+}
+
 interface Shape {
   input?: TypedArray;
   /** Undefined on a rank that gets no result. */
@@ -75,7 +87,7 @@ function reductionShape(ctx: Context, { rank, size }: Communicator, call: Call):
   const random = new Random(seed);
   const inputOf = (r: number, length: number) =>
     sample(type, length, [seed, r], op, !ctx.ordered && !(op in USER_OPS));
-  const args = [USER_OPS[op] ?? op];
+  const args = [op in USER_OPS ? overData(USER_OPS[op]) : op];
   if (name === "reduceScatter") {
     const width = USER_OPS[op]?.width ?? 1;
     const isEven = width === 1 && random.chance();

@@ -1,6 +1,6 @@
 import { checkCall, REDUCTIONS } from "./collective_calls.ts";
 import type { Context } from "./context.ts";
-import { expect, expectElements, expectEqual, expectError, labelled } from "./expect.ts";
+import { expectElements, expectEqual, expectError, labelled } from "./expect.ts";
 import { builtinOps, FLOAT_TYPES, fold, identity, sample, TYPES, USER_OPS } from "./oracle.ts";
 
 /** Rank r gives `values[r]`, or `filler` past their end. The results are worked out by hand. */
@@ -144,15 +144,16 @@ export const reductionCases = {
     }
   },
 
-  "a user operation gets arrays in host memory, and is called as a method"(ctx: Context) {
+  "a user operation is called as a method, on host memory of the input's class"(ctx: Context) {
+    const { data } = ctx.buffer(Float64Array.of(ctx.rank + 1));
     const op = {
       scale: 10,
-      combine(accumulator, next) {
-        expect(accumulator instanceof Float64Array && next instanceof Float64Array);
+      combine(...parts) {
+        expectEqual(parts.map((part) => part.constructor), [data.constructor, data.constructor]);
+        const [accumulator, next] = parts.map((part) => part.array ?? part);
         next.forEach((value, i) => accumulator[i] = (accumulator[i] * this.scale + value) % 9973);
       },
     };
-    const { data } = ctx.buffer(Float64Array.of(ctx.rank + 1));
     const expected = ctx.ranks.reduce((digits, rank) => (digits * 10 + rank + 1) % 9973, 0);
     expectElements(ctx.comm.allreduce(data, op, { into: data }), Float64Array.of(expected));
   },
