@@ -1,0 +1,65 @@
+import { assert, assertEquals } from "@std/assert";
+import { readdirSync } from "node:fs";
+import { repoPath, runDeno, succeeded, tempDir } from "./support/subprocess.ts";
+
+/** A module may import from its own layer and from those after it. */
+const LAYERS = [
+  ...["mod.ts", "src/launch/", "src/comm/", "src/io/", "src/coll/", "src/transport/"],
+  ...["src/accelerator/", "src/memory/", "src/device/", "src/runtime/", "src/core/", "ffi/"],
+];
+
+const root = new URL("../", import.meta.url).href;
+const filesIn = (directory: string) =>
+  readdirSync(repoPath(directory), { recursive: true, encoding: "utf8" })
+    .filter((name) => name.endsWith(".ts")).map((name) => `${directory}/${name}`);
+const sources = ["mod.ts", ...filesIn("src"), ...filesIn("ffi")];
+const examples = filesIn("examples");
+
+/** What each file imports, types and dynamic imports included, by Deno's own account. */
+async function importGraph(): Promise<Map<string, string[]>> {
+  using dir = tempDir();
+  const entry = `${dir.path}/all.ts`;
+  const lines = [...sources, ...examples].map((file) => `import "${root}${file}";`);
+  await Deno.writeTextFile(entry, lines.join("\n"));
+  const { stdout } = succeeded(await runDeno(["info", "--json", "--no-lock", "--no-npm", entry]));
+  return new Map(
+    JSON.parse(stdout).modules.map(({ specifier, dependencies = [] }) => [
+      specifier.replace(root, ""),
+      dependencies.map(({ specifier, code, type }) =>
+        specifier.startsWith(".") ? (code ?? type).specifier.replace(root, "") : specifier
+      ),
+    ]),
+  );
+}
+
+const graph = await importGraph();
+const edgesFrom = (files: Iterable<string>) =>
+  [...files].flatMap((file) => graph.get(file).map((target) => [file, target]));
+const layerOf = (file: string) => LAYERS.findIndex((layer) => file.startsWith(layer));
+
+Deno.test("imports point down the layers", () => {
+  assertEquals(sources.filter((file) => layerOf(file) < 0), []);
+  const edges = edgesFrom(sources).filter(([, target]) => !/^(node|npm):/.test(target));
+  assert(edges.length > sources.length);
+  assertEquals(edges.filter(([file, target]) => layerOf(target) < layerOf(file)), []);
+});
+
+Deno.test("shipped code imports only itself and node: modules", () => {
+  const shipped = new Set(["mod.ts", "src/launch/cli.ts"]);
+  for (const file of shipped) {
+    for (const target of graph.get(file)) if (sources.includes(target)) shipped.add(target);
+  }
+  const isForeign = (target: string) => !shipped.has(target) && !target.startsWith("node:");
+  assertEquals(edgesFrom(shipped).filter(([, target]) => isForeign(target)), []);
+});
+
+Deno.test("only ffi/ opens libraries", () => {
+  const opens = (file: string) => /Deno\.dlopen\(/.test(Deno.readTextFileSync(repoPath(file)));
+  const layers = new Set(sources.filter(opens).map((file) => LAYERS[layerOf(file)]));
+  assertEquals([...layers], ["ffi/"]);
+});
+
+Deno.test("examples use the library through mod.ts alone", () => {
+  const isAllowed = (target: string) => /^(mod\.ts$|examples\/|node:)/.test(target);
+  assertEquals(edgesFrom(examples).filter(([, target]) => !isAllowed(target)), []);
+});
