@@ -82,6 +82,7 @@ export function symbolsFor(abi: Abi) {
     MPI_Ibarrier: takes(comm, request),
     MPI_Bcast: takes(...bcast),
     MPI_Ibcast: takes(...bcast, request),
+    MPI_Reduce_local: takes(...reduction),
     MPI_Reduce: takes(...reduction, root, comm),
     MPI_Ireduce: takes(...reduction, root, comm, request),
     MPI_Allreduce: takes(...reduction, comm),

@@ -12,7 +12,7 @@ import { libmpi, libraryError } from "../../transport/mpi/library.ts";
 import type { Call, Collectives } from "../call.ts";
 import type { Component } from "../component.ts";
 import { exchangeCounts, lacksCounts } from "./counts.ts";
-import { blockLength, runFixed, sendBufferOf, startFixed } from "./fixed.ts";
+import { blockLength, comparesUnsigned, runFixed, sendBufferOf, startFixed } from "./fixed.ts";
 import { Passage } from "./passage.ts";
 import { startVarying } from "./varying.ts";
 
@@ -101,6 +101,8 @@ class MpiCollectives implements Collectives {
       if (type.family === "float" && (this.#reproducible || reduction.family === "logical")) {
         return false;
       }
+      const compares = reduction.name === "min" || reduction.name === "max";
+      if (type.family === "unsigned" && compares && !comparesUnsigned()) return false;
       return call.length <= MAX_COUNT;
     }
     if (operation === op.ALLGATHERV) return totalOf(call.recvCounts!) <= MAX_COUNT;

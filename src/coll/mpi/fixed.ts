@@ -3,7 +3,7 @@
 import type { Handle } from "../../../ffi/mpi/library.ts";
 import { viewAt } from "../../../ffi/mpi/memory.ts";
 import { overlapOffset } from "../../core/buffers.ts";
-import { lengthOf, type TypedArray } from "../../core/element_types.ts";
+import { lengthOf, type TypedArray, UINT32, UINT64 } from "../../core/element_types.ts";
 import { BUILTIN_REDUCTIONS, type Reduction } from "../../core/reductions.ts";
 import * as op from "../../core/signature.ts";
 import type { MpiChannel } from "../../transport/mpi/channel.ts";
@@ -17,6 +17,17 @@ let inPlace: TypedArray | undefined;
 export function operationOf(reduction: Reduction): Handle {
   operations ??= BUILTIN_REDUCTIONS.map(({ name }) => MPI[name.toUpperCase() as "SUM"]);
   return operations[reduction.code] as Handle;
+}
+
+let unsignedOrder: boolean | undefined;
+
+/** MPICH 4.0 takes the maximum of unsigned integers as if they were signed. */
+export function comparesUnsigned(): boolean {
+  return unsignedOrder ??= [UINT32, UINT64].every((type) => {
+    const largest = new Uint8Array(type.bytes).fill(0xff), result = new Uint8Array(type.bytes);
+    mpi.MPI_Reduce_local(largest, result, 1, datatypeOf(type), MPI.MAX);
+    return result[0] === 0xff;
+  });
 }
 
 /** What to pass as the send buffer, or null if it has to be a copy of the input. */

@@ -39,7 +39,7 @@ export function guardFor(address: number, bytes: number): Handle {
   }
   overflow ??= takeReserve();
   // The gap keeps the pieces apart even if the target ends where the reserve begins.
-  lengths.push(isOpenMpi() ? 1 : Math.min(overflow.bytes - 1, PIECE_BYTES));
+  lengths.push(Math.min(overflow.bytes - 1, PIECE_BYTES));
   offsets.push(Number(overflow.address) + 1 - address);
   const datatype = committed(mpi.MPI_Type_create_hindexed(
     lengths.length,

@@ -22,7 +22,6 @@ import { lend, stageIn } from "./device.ts";
 import * as lib from "./library.ts";
 import { abi, answer, bytesIn, check, message, MPI, mpi, raw, request, status } from "./library.ts";
 import { EMPTY_TARGET, guardFor, guardsTargets } from "./guards.ts";
-import { isOpenMpi } from "./open_mpi.ts";
 import { cancelReceive, LibraryTask, track, wasCancelled } from "./requests.ts";
 import { type Reserve, returnReserve, takeReserve } from "./reserve.ts";
 
@@ -188,10 +187,13 @@ export class Receive extends LibraryTask<Received> {
     if (from.byteLength > capacity * type.bytes) return truncatedError(from, type, capacity);
   }
 
-  /** Open MPI puts the full length in the status. MPICH knows only what it stored. */
+  /** For a message that outgrew all the room there was, whose length the library need not know. */
   #truncation(from: Envelope): MpiError {
-    if (isOpenMpi()) return truncatedError(from, this.#type, this.#capacity());
-    const found = `it has more than the ${this.#capacity()} elements that the target holds`;
+    const capacity = this.#capacity();
+    if (!guardsTargets() && from.byteLength > capacity * this.#type.bytes) {
+      return truncatedError(from, this.#type, capacity);
+    }
+    const found = `it has more than the ${capacity} elements that the target holds`;
     return refuse(
       "TRUNCATED",
       from,
