@@ -1,22 +1,32 @@
-import { Console } from "node:console";
+import { MpiError } from "../core/errors.ts";
+
+/** Formats like the global console, and gives each call's text to `print`. */
+type ConsoleClass = new (print: (text: string, level: number) => void) => Console;
+
+/** Levels from this one up go to standard error. */
+const WARNING_LEVEL = 2;
+
+/**
+ * The class of Deno's own console, which it does not document. The one in node:console would change
+ * how values look, and wrapping each method would miss the lines that groups and tables add.
+ */
+function denoConsoleClass(): ConsoleClass {
+  const found = Reflect.get(Deno, Reflect.get(Deno, "internal"))?.Console;
+  if (found) return found;
+  throw new MpiError(
+    "UNSUPPORTED",
+    `Cannot tag output: Deno ${Deno.version.deno} hides its console class; leave tagOutput off`,
+  );
+}
 
 /** Makes this thread's console put "[rank] " before each line. */
 export function tagOutput(rank: number): void {
   const tag = `[${rank}] `;
-  // The text of a call is printed in one piece, so that other ranks' lines cannot come between.
-  const sink = (print: (format: string, text: string) => void, terminal: boolean) => {
-    const write = (text: string) =>
-      print("%s", tag + text.replace(/\n$/, "").replaceAll("\n", `\n${tag}`));
-    return { write, isTTY: terminal && !Deno.noColor } as unknown as NodeJS.WritableStream;
-  };
-  // A second console does the formatting, since groups, tables and timers add lines of their own.
-  const tagged = new Console({
-    stdout: sink(console.log, Deno.stdout.isTerminal()),
-    stderr: sink(console.error, Deno.stderr.isTerminal()),
-    ignoreErrors: false,
-    // As deep as Deno's own console looks.
-    inspectOptions: { depth: 4 },
+  const { log, error } = console;
+  const { clear: _printsNoLines, ...methods } = new (denoConsoleClass())((text, level) => {
+    // In one piece, so that other ranks' lines cannot come between.
+    const lines = tag + text.replace(/\n$/, "").replaceAll("\n", `\n${tag}`);
+    (level < WARNING_LEVEL ? log : error)("%s", lines);
   });
-  const { clear: _printsNoLines, ...methods } = tagged;
   Object.assign(console, methods);
 }

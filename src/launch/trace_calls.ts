@@ -79,9 +79,8 @@ function verbs(backend: string, bytesOf: (data: unknown) => number | undefined) 
 
 function communicatorReaders(backend: string): Record<string, Reader> {
   const { send, receive, collective, rooted, fromRoot } = verbs(backend, bufferBytes);
-  const bare: Reader = { collective: true };
   const collectives = {
-    barrier: { ...bare, before: () => ({ bytes: 0 }) },
+    barrier: { collective: true, before: () => ({ bytes: 0 }) },
     bcast: rooted(1),
     reduce: rooted(2),
     gather: rooted(1),
@@ -106,7 +105,7 @@ function communicatorReaders(backend: string): Record<string, Reader> {
     },
     after: (result) => ({ source: Object(result).source }),
   };
-  const others = { dup: bare, split: bare, cartesian: bare, openFile: bare, abort: {} };
+  const others = { dup: {}, split: {}, cartesian: {}, openFile: {}, abort: {} };
   return { ...Object.fromEntries(withTwins), ssend: send, sendrecv, ...others };
 }
 

@@ -17,7 +17,7 @@ const appImporting = (from) => `
 
 /** Commits the shipped files, as they are now, to a new repository. */
 async function makeRepository(path) {
-  for (const name of ["deno.json", "mod.ts", "README.md", "src", "ffi"]) {
+  for (const name of ["deno.json", "mod.ts", "src", "ffi"]) {
     cpSync(repoPath(name), `${path}/${name}`, { recursive: true });
   }
   const identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"];

@@ -46,10 +46,10 @@ Deno.test("trace has a track per rank, and each call with its peer, bytes and co
       ["allreduce", { component, bytes: 8 }],
       ["ibcast", { component: "basic", peer: 1, bytes: 16 }],
       ["request.wait", {}],
-      ["scatter", { component, peer: 0, bytes: 16 }],
+      ["scatter", { component: "basic", peer: 0, bytes: 16 }],
       ["objects.bcast", { component, peer: 0, bytes: 7 }],
-      ["dup", { component }],
-      ["openFile", { component }],
+      ["dup", {}],
+      ["openFile", {}],
       ["file.writeAtAll", { component: "two-phase", bytes: 4 }],
       ["send", { component: "threads", peer: 5, tag: 0, error: "RangeError" }],
     ]);

@@ -19,6 +19,8 @@ const PATTERNS = {
     console.log("inside\nthe group");
     console.groupEnd();
     console.count();
+    console.table([{ a: 1 }, { a: "b" }]);
+    console.dir({ text: "quoted" });
     console.warn("warned");
     console.error(new Float32Array(2));
     console.assert(false, "asserted");

@@ -9,7 +9,7 @@ export default function main(comm: Communicator, path: string) {
   comm.allreduce(new Float32Array(256), "sum");
   comm.allreduce(1, "max");
   comm.ibcast(new Uint8Array(16), { root: 1 }).wait();
-  comm.scatter(comm.rank === 0 ? new Int32Array(8) : undefined, Int32Array);
+  comm.scatter(comm.rank === 0 ? new Int32Array(8) : undefined, new Int32Array(4));
   comm.objects.bcast(comm.rank === 0 ? "abc" : undefined);
   using copy = comm.dup();
   using file = copy.openFile(path, { write: true, create: true });
