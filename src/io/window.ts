@@ -1,73 +1,17 @@
 import { type Access, runsOf } from "./layout.ts";
-
-/** From here on, making a view and calling `set` beats a loop. */
-const LONG_RUN_BYTES = 256;
-
-/** The same bytes as whole words, if they start on one. */
-function wordsOf(bytes: Uint8Array): Int32Array | undefined {
-  if (bytes.byteOffset % 4 !== 0) return undefined;
-  return new Int32Array(bytes.buffer, bytes.byteOffset, bytes.length >>> 2);
-}
-
-/** One side of a strided copy, in bytes. */
-interface Side {
-  readonly bytes: Uint8Array;
-  readonly words: Int32Array | undefined;
-  readonly at: number;
-  readonly stride: number;
-}
-
-function copyShortRuns(
-  target: Uint8Array | Int32Array,
-  to: number,
-  toStride: number,
-  source: Uint8Array | Int32Array,
-  from: number,
-  fromStride: number,
-  length: number,
-  count: number,
-): void {
-  for (; count > 0; count--, to += toStride, from += fromStride) {
-    for (let i = 0; i < length; i++) target[to + i] = source[from + i]!;
-  }
-}
-
-function copyRuns(to: Side, from: Side, bytes: number, count: number): void {
-  if (bytes >= LONG_RUN_BYTES) {
-    for (let index = 0; index < count; index++) {
-      const at = from.at + index * from.stride;
-      to.bytes.set(from.bytes.subarray(at, at + bytes), to.at + index * to.stride);
-    }
-  } else if (
-    to.words && from.words && (to.at | to.stride | from.at | from.stride | bytes) % 4 === 0
-  ) {
-    const [toAt, toStride, fromAt, fromStride] = [to.at, to.stride, from.at, from.stride];
-    copyShortRuns(
-      to.words,
-      toAt >> 2,
-      toStride >> 2,
-      from.words,
-      fromAt >> 2,
-      fromStride >> 2,
-      bytes >> 2,
-      count,
-    );
-  } else {
-    copyShortRuns(to.bytes, to.at, to.stride, from.bytes, from.at, from.stride, bytes, count);
-  }
-}
+import { copyRuns, Lanes } from "./strided_copy.ts";
 
 /** An aggregator's copy of a part of the file, with a record of which bytes the ranks have given. */
 export class Window {
-  readonly #words: Int32Array | undefined;
+  readonly #lanes: Lanes;
   /** One bit for each byte. Counting bytes would not do, since ranks may overlap. */
   readonly #given: Int32Array;
   #from = 0;
 
   /** `bits` is whole words, with room for one bit per byte. It is empty if nothing will be given. */
   constructor(readonly bytes: Uint8Array, bits: Uint8Array) {
-    this.#words = wordsOf(bytes);
-    this.#given = wordsOf(bits)!;
+    this.#lanes = new Lanes(bytes);
+    this.#given = new Lanes(bits).words!;
   }
 
   /** Starts afresh, with `bytes[0]` standing for an offset in the file. */
@@ -78,11 +22,11 @@ export class Window {
 
   /** Copies between the window and `packed`, which holds exactly the bytes of an access inside it. */
   copy(access: Access, packed: Uint8Array, intoWindow: boolean): void {
-    const words = wordsOf(packed);
+    const lanes = new Lanes(packed);
     for (const { offset, at, bytes, count, stride } of runsOf(access)) {
       const start = offset - this.#from;
-      const spread = { bytes: this.bytes, words: this.#words, at: start, stride };
-      const dense = { bytes: packed, words, at, stride: bytes };
+      const spread = { lanes: this.#lanes, at: start, stride };
+      const dense = { lanes, at, stride: bytes };
       if (intoWindow) {
         copyRuns(spread, dense, bytes, count);
         this.#mark(start | 0, stride | 0, bytes | 0, count | 0);

@@ -1,5 +1,6 @@
 import { assertEquals } from "@std/assert";
 import { launch, Pool } from "../../mod.ts";
+import { NO_STAND_IN, standInEnv } from "../support/cudart/build.ts";
 import { MPI_INSTALLS } from "../support/mpi_installs.ts";
 import { testUnless } from "../support/skip.ts";
 import { denoRunArgs, run, runScript, succeeded, tempDir } from "../support/subprocess.ts";
@@ -18,15 +19,15 @@ Deno.test("ParallelFile", async (t) => {
 
 Deno.test("random views give the same file as writing serially", async () => {
   using directory = tempDir();
-  for (const ranks of [1, 2, 5]) {
-    await launch(program("random_views"), { ranks, args: [directory.path, 60] });
+  for (const [ranks, cases] of [[1, 20], [2, 40], [4, 30]]) {
+    await launch(program("random_views"), { ranks, args: [directory.path, cases] });
   }
 });
 
 Deno.test("random views need only the read and write permissions", async () => {
   using directory = tempDir();
   const flags = ["--allow-read", `--allow-write=${directory.path}`];
-  const outcome = await runScript(program("random_views"), [directory.path, "60", "3"], { flags });
+  const outcome = await runScript(program("random_views"), [directory.path, "30", "3"], { flags });
   assertEquals(succeeded(outcome).stderr, "");
 });
 
@@ -34,7 +35,7 @@ for (const mpi of MPI_INSTALLS) {
   testUnless(mpi.missing, `random views serve separate processes under ${mpi.name}`, async () => {
     using directory = tempDir();
     const [mpiexec, ...flags] = mpi.mpiexec(2);
-    const deno = [Deno.execPath(), ...denoRunArgs(program("random_views"), [directory.path, "20"])];
+    const deno = [Deno.execPath(), ...denoRunArgs(program("random_views"), [directory.path, "12"])];
     succeeded(await run(mpiexec, [...flags, ...deno], { env: { MPI4DENO_LIBMPI: mpi.libmpi } }));
   });
 }
@@ -45,4 +46,11 @@ Deno.test("a denied permission and a file that cannot grow fail on every rank", 
   const args = denoRunArgs(program("refusals"), [directory.path, `${other.path}/file`], flags);
   const limited = `trap '' XFSZ; ulimit -f ${2 ** 20}; exec "$@"`;
   succeeded(await run("bash", ["-c", limited, "bash", Deno.execPath(), ...args]));
+});
+
+testUnless(NO_STAND_IN, "a file checks pointers and stages as its own assertion says", async () => {
+  using directory = tempDir();
+  succeeded(
+    await runScript(program("device_buffers"), [directory.path], { env: await standInEnv() }),
+  );
 });

@@ -256,6 +256,7 @@ export async function nonblockingCallsRunWhileTheRankComputes(comm, stem) {
   const write = file.iwriteAt(0, data);
   for (const deadline = Date.now() + 60_000; Deno.statSync(path).size < MIB;) {
     assert(Date.now() < deadline, "nothing was written while the rank computed");
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
   }
   assertEquals(write.wait(), MIB);
   using memory = Memory.alloc(Uint16Array, MIB);
