@@ -1,3 +1,4 @@
+import { type Located, onHost } from "../../core/buffers.ts";
 import { totalOf } from "../../core/counts.ts";
 import { copyElements, type TypedArray } from "../../core/element_types.ts";
 import { fillIdentity } from "../../core/reductions.ts";
@@ -8,8 +9,9 @@ import type { Task } from "../../runtime/task.ts";
 import { complete } from "../../runtime/wait.ts";
 import type { MpiChannel } from "../../transport/mpi/channel.ts";
 import { MAX_COUNT } from "../../transport/mpi/datatypes.ts";
+import { lend, takesDevicePointers } from "../../transport/mpi/device.ts";
 import { libmpi, libraryError } from "../../transport/mpi/library.ts";
-import type { Call, Collectives } from "../call.ts";
+import { Call, type Collectives } from "../call.ts";
 import type { Component } from "../component.ts";
 import { exchangeCounts, lacksCounts } from "./counts.ts";
 import { blockLength, comparesUnsigned, runFixed, sendBufferOf, startFixed } from "./fixed.ts";
@@ -60,6 +62,18 @@ class MpiCollectives implements Collectives {
 
   steps(call: Call): Steps {
     return this.#steps(call, false);
+  }
+
+  /** Only the calls that are one blocking call of libmpi, in which no buffer is touched here. */
+  lend(call: Call<Located>): Call | undefined {
+    if (!BLOCKS || !takesDevicePointers() || !hasEqualBlocks(call as Call)) return undefined;
+    if (call.operation === op.EXSCAN || call.reduction?.family === "logical") return undefined;
+    const [input, output] = [call.input, call.output].map((buffer) =>
+      !buffer || onHost(buffer) ? buffer : lend(buffer)
+    );
+    const lent: Call = Object.assign(new Call(), call as Call, { input, output });
+    const isPlain = !lacksCounts(lent) && this.#serves(lent);
+    return isPlain && sendBufferOf(lent, this.#channel.rank, true) !== null ? lent : undefined;
   }
 
   *#steps(call: Call, blocking: boolean): Steps {
