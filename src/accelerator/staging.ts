@@ -7,11 +7,12 @@ import type { Marker, Stream } from "../device/stream.ts";
 import type { Allocator, Block } from "../memory/allocator.ts";
 import { scratchAllocator } from "../memory/cuda_kinds.ts";
 import type { Steps } from "../runtime/progress.ts";
+import { setup } from "../runtime/rank_state.ts";
 import type { Task } from "../runtime/task.ts";
 import { waitFor } from "../runtime/wait.ts";
 
 /** The size of a full piece: a whole number of elements of every type. */
-export const PIECE_BYTES = 2 ** 20;
+export const PIECE_BYTES: number = Math.max(64, setup.tuning.staging_bytes & ~63);
 
 /** Where staged bytes are counted. */
 export interface StagingCounter {

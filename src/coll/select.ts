@@ -32,8 +32,16 @@ export function selectComponents(channel: Channel, policy: MemoryPolicy): Select
   let host: Collectives = new BasicCollectives(channel);
   selectionObserver.onSelected?.("basic", host);
   const components = [{ name: "basic", selected: true, reason: "it has every collective" }];
-  const record = <B extends Located>(name: string, { reason, collectives }: Offer<B>) => {
-    components.unshift({ name, selected: collectives !== undefined, reason });
+  const record = <B extends Located>(name: string, offer: Offer<B>) => {
+    const { collectives } = offer;
+    components.unshift({
+      name,
+      selected: collectives !== undefined,
+      // The accelerator's reason takes work to find.
+      get reason() {
+        return offer.reason;
+      },
+    });
     if (collectives) selectionObserver.onSelected?.(name, collectives as Collectives);
     return collectives;
   };

@@ -128,12 +128,8 @@ function apartFrom(target: Located | undefined, data: Located, type: ElementType
   }
   if (onHost(data) || onHost(target)) return data;
   const offset = data.address - target.address;
-  if (offset >= target.length * target.type.bytes || -offset >= data.length * type.bytes) {
-    return data;
-  }
-  throw new RangeError(
-    "Cannot sendrecv: data and target overlap in device memory; use two buffers",
-  );
+  const apart = offset >= target.length * target.type.bytes || -offset >= data.length * type.bytes;
+  return apart ? data : data.toArray();
 }
 
 export function sendrecv(

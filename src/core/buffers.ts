@@ -17,6 +17,14 @@ export abstract class DeviceBuffer {
   abstract write(byteOffset: number, fromAddress: number, bytes: number, onDevice: boolean): void;
   /** Completes the writes and releases whatever the transfer held. */
   abstract finish(): void;
+
+  /** A copy in host memory. */
+  toArray(): TypedArray {
+    const copy = new this.type.array(this.length);
+    this.read(0, addressOf(copy), copy.byteLength);
+    this.finish();
+    return copy;
+  }
 }
 
 /** A buffer whose whereabouts are known: host memory is always a typed array. */

@@ -18,6 +18,8 @@ export const DEFAULT_TUNING = {
   gathered_bytes: 32768,
   /** The most that one rank folds in one round of a reduction over messages. */
   segment_bytes: 262144,
+  /** One piece of device memory that is staged through pinned memory. */
+  staging_bytes: 1048576,
   /** The most elements that libmpi is given in one count. Tests lower it. */
   largest_count: 2 ** 31 - 1,
 };

@@ -2,7 +2,7 @@
 // stays in the caller's buffer until the receiver replies that it has it all.
 
 import { addressOf } from "../../../ffi/libc.ts";
-import { type DeviceBuffer, elementCount, type Located, onHost } from "../../core/buffers.ts";
+import { elementCount, type Located, onHost } from "../../core/buffers.ts";
 import type { ElementType, TypedArray } from "../../core/element_types.ts";
 import type { Signature } from "../../core/signature.ts";
 import { allocBlock, FOR_MESSAGES, FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
@@ -54,13 +54,6 @@ export function sendEager(
   publish(to, cell, at.packHead(EAGER, type.code, bytes));
 }
 
-function copyToHost(data: DeviceBuffer): TypedArray {
-  const copy = new data.type.array(data.length);
-  data.read(0, addressOf(copy), copy.byteLength);
-  data.finish();
-  return copy;
-}
-
 /** Rings filled before their receive is known, which saves a round trip but takes memory. */
 const EARLY_RINGS = 16;
 let rings = 0;
@@ -98,7 +91,7 @@ export class LargeSend extends Task<void> {
     this.#call = call;
     // A streamed message needs its sender's attention, which that of an isend may not be getting.
     const staged = call === "isend" && !onHost(data) && !group.sharesDevices;
-    this.#data = staged ? copyToHost(data) : data;
+    this.#data = staged ? data.toArray() : data;
     this.#type = type;
     this.#bytes = doubles[cell + at.BYTE_LENGTH >> 3] = elementCount(data) * type.bytes;
     const block = this.#block = allocBlock(at.TRANSFER_BYTES, FOR_MESSAGES);
