@@ -19,7 +19,7 @@ export class Info implements Iterable<[string, string]> {
 
   /** Copies `entries`. */
   constructor(entries: InfoInit = {}) {
-    if (typeof entries !== "object" || entries === null) {
+    if (typeof entries !== "object" || entries === null || Array.isArray(entries)) {
       throw new TypeError(
         `Cannot make an Info from ${describe(entries)}; pass an Info or an object of strings`,
       );
