@@ -1,0 +1,155 @@
+// Scores the rows of a .npy file with an XGBoost model, on GPUs where there are any. Each rank
+// reads its share of the rows, and writes its share of the predictions. See docs/kernels.md.
+import { parseArgs } from "node:util";
+import { type Communicator, cuda, launch, type ParallelFile } from "../../mod.ts";
+import { type Forest, marginsOnCpu, type Scorer } from "./forest.ts";
+import { GpuScorer } from "./gpu_scorer.ts";
+import { readModel } from "./model.ts";
+import { naming } from "./naming.ts";
+import { describeTable, float32Header, readRows, type Table } from "./npy.ts";
+import { linkOf, shapeOfPredictions } from "./objectives.ts";
+import { replaceFile } from "./output.ts";
+import { type Placement, PLACEMENTS } from "./placement.ts";
+
+const USAGE = `Usage: main.ts MODEL.json ROWS.npy OUT.npy [options]
+  --ranks N          Default: one per core. Under mpiexec the launcher decides.
+  --placement WHERE  shared, opt-in or global: where a GPU keeps the rows. cpu: use no GPU.
+                     Default: auto, the first of these that holds a whole row.
+  --best-iteration   Leave out the trees after the best round of early stopping.
+  --batch-rows N     Rows that a rank holds at a time. Default: 16 MiB of them.`;
+
+export interface Settings {
+  modelPath: string;
+  rowsPath: string;
+  outPath: string;
+  placement?: Placement | "cpu";
+  bestIteration?: boolean;
+  batchRows?: number;
+}
+
+const BATCH_VALUES = 1 << 22;
+
+function scorerFor(forest: Forest, placement: Settings["placement"]): Scorer {
+  let reason = "--placement cpu was given";
+  if (placement !== "cpu") {
+    const status = cuda.status();
+    if (status.available) return new GpuScorer(forest, placement);
+    reason = `CUDA is not available, since ${status.reason}`;
+    if (placement) throw new Error(`Cannot use --placement ${placement}: ${reason}`);
+  }
+  return {
+    description: `the CPU: ${reason}`,
+    margins: (rows) => marginsOnCpu(forest, rows),
+    [Symbol.dispose]() {},
+  };
+}
+
+function checkedTable(file: ParallelFile, { columns }: Forest): Table {
+  const table = describeTable(file);
+  if (table.columns === columns) return table;
+  const advice = table.rows === columns
+    ? "transpose it"
+    : "pass the columns that it was trained on";
+  throw new Error(`it has ${table.columns} columns, and the model takes ${columns}; ${advice}`);
+}
+
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Prints each way of scoring once, with the number of ranks that take it. */
+function reportScorers(comm: Communicator, scorer: Scorer | undefined): void {
+  const descriptions = comm.objects.gather(scorer?.description) ?? [];
+  for (const [description, ranks] of Map.groupBy(descriptions, (each) => each)) {
+    const work = description ? `on ${description}` : "with no rows to score";
+    console.log(`${counted(ranks.length, "rank")} ${work}`);
+  }
+}
+
+export default function main(comm: Communicator, settings: Settings): void {
+  const { modelPath, rowsPath, outPath } = settings;
+  const fromRoot = <T>(make: () => T) => comm.objects.bcast(comm.rank === 0 ? make() : undefined);
+  const report = (line: string) => comm.rank === 0 && console.log(line);
+
+  const { forest, objective, version, treesPastBest } = fromRoot(() =>
+    readModel(modelPath, settings.bestIteration)
+  );
+  const reading = `use the rows ${rowsPath}`;
+  using input = comm.openFile(rowsPath);
+  const table = fromRoot(() => naming(reading, () => checkedTable(input, forest)));
+  const groups = forest.baseMargins.length;
+  const { predict } = linkOf(objective, version);
+  const shape = shapeOfPredictions(objective, table.rows, groups);
+  const header = float32Header(shape);
+  if (treesPastBest > 0) {
+    report(
+      `Using the ${counted(treesPastBest, "tree")} after the best iteration, as Booster.predict ` +
+        "does; pass --best-iteration to predict as XGBRegressor and XGBClassifier do",
+    );
+  }
+
+  const [first, end] = [comm.rank, comm.rank + 1]
+    .map((rank) => Math.ceil(table.rows * rank / comm.size)) as [number, number];
+  const batchRows = settings.batchRows ?? Math.ceil(BATCH_VALUES / Math.max(table.columns, groups));
+  using scorer = first < end ? scorerFor(forest, settings.placement) : undefined;
+  reportScorers(comm, scorer);
+
+  replaceFile(comm, outPath, [modelPath, rowsPath], (output) => {
+    if (comm.rank === 0) output.writeAt(0, header);
+    output.setView({ type: Float32Array, offset: header.length });
+    for (let row = first; scorer && row < end; row += batchRows) {
+      const count = Math.min(batchRows, end - row);
+      const margins = scorer.margins(naming(reading, () => readRows(input, table, row, count)));
+      output.writeAt(row * (shape[1] ?? 1), predict(margins, groups));
+    }
+  });
+  const trees = counted(forest.roots.length, "tree");
+  report(`Wrote ${shape.join(" by ")} predictions of ${objective} from ${trees} to ${outPath}`);
+}
+
+function parseCommandLine(args: string[]): { ranks?: number; settings: Settings } | undefined {
+  const { values, positionals } = parseArgs({
+    args,
+    allowPositionals: true,
+    options: {
+      "ranks": { type: "string" },
+      "placement": { type: "string", default: "auto" },
+      "best-iteration": { type: "boolean" },
+      "batch-rows": { type: "string" },
+      "help": { type: "boolean", short: "h" },
+    },
+  });
+  if (values.help) return undefined;
+  const [modelPath, rowsPath, outPath, extra] = positionals;
+  if (!modelPath || !rowsPath || !outPath || extra !== undefined) throw new Error(USAGE);
+  const count = (name: "ranks" | "batch-rows") => {
+    const text = values[name];
+    if (text === undefined) return undefined;
+    if (/^[1-9]\d*$/.test(text)) return Number(text);
+    throw new Error(`Cannot run with --${name} ${text}; pass a positive integer`);
+  };
+  const choices = [...PLACEMENTS, "cpu"] as const;
+  const placement = choices.find((choice) => choice === values.placement);
+  if (!placement && values.placement !== "auto") {
+    throw new Error(
+      `Cannot run with --placement ${values.placement}; pass ${choices.join(", ")} or auto`,
+    );
+  }
+  const [bestIteration, batchRows] = [values["best-iteration"], count("batch-rows")];
+  return {
+    ranks: count("ranks"),
+    settings: { modelPath, rowsPath, outPath, placement, bestIteration, batchRows },
+  };
+}
+
+if (import.meta.main) {
+  try {
+    const command = parseCommandLine(Deno.args);
+    if (!command) console.log(USAGE);
+    else await launch(import.meta.url, { ranks: command.ranks, args: [command.settings] });
+  } catch (error) {
+    const { cause, message, code } = error as Error & { code?: string };
+    console.error(code === "RANK_FAILED" && cause instanceof Error ? cause.message : message);
+    Deno.exit(1);
+  }
+}
