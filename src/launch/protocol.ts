@@ -33,10 +33,19 @@ export interface MpiSetup {
   readonly left: Int32Array;
 }
 
+/**
+ * A list of a user's values, alone in a Set. Deno searches each message for ports, at 0.4 µs for every element
+ * of every array, but does not look inside a Set.
+ */
+export type Sealed = Set<readonly unknown[]>;
+
+export const seal = (values: readonly unknown[]): Sealed => new Set([values]);
+export const unseal = ([values]: Sealed): readonly unknown[] => values!;
+
 export interface RunOrder {
   type: "run";
   name: string;
-  args: readonly unknown[];
+  args: Sealed;
   /** The heap has been wiped since the last call, which failed. */
   reset: boolean;
   /** No call will follow. */
@@ -60,7 +69,7 @@ export type Order =
 export type Report =
   | Relay
   | { type: "loaded"; functions: string[] }
-  | { type: "returned"; value: unknown }
+  | { type: "returned"; value: Sealed }
   /** Only the first failure of a call is reported. */
   | { type: "failed"; rank: number; error: PackedError; shared: boolean }
   | { type: "halted" };

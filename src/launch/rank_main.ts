@@ -14,6 +14,7 @@ import { newlyPendingRequests, rejectPendingRequests } from "../runtime/request.
 import { borrowBuffer } from "../transport/threads/shared_buffers.ts";
 import { packError, unwrapSuppressed } from "./packed_error.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
+import { seal, unseal } from "./protocol.ts";
 import { type RankBackend, threadsBackend } from "./threads_rank.ts";
 
 /** Where the launcher finds this module, wherever the library was loaded from. */
@@ -138,7 +139,7 @@ class Rank {
       resetRank();
       this.#context.reconnect(this.#backend.joinWorld(this.#context.policy));
     }
-    const value = await main(this.#world, ...args);
+    const value = await main(this.#world, ...unseal(args));
     // A rejection that nobody handled is reported only on the next turn.
     await nextTurn();
     const pending = newlyPendingRequests();
@@ -146,7 +147,7 @@ class Rank {
     warnOf("returned with requests pending", pending);
     if (last) this.#warnOfMessages();
     try {
-      this.#report({ type: "returned", value });
+      this.#report({ type: "returned", value: seal([value]) });
     } catch (cause) {
       const problem = `Cannot return the result of ${name}: ${(cause as Error).message}`;
       throw new TypeError(`${problem}; return a value that structuredClone can copy`);

@@ -6,7 +6,7 @@ import { Control, createHeap } from "../runtime/control.ts";
 import type { MpiProcess } from "./mpi_process.ts";
 import { type JobSetup, kindsFor, type LaunchOptions, planJob } from "./options.ts";
 import { unpackError } from "./packed_error.ts";
-import type { Order, RankSetup, Report } from "./protocol.ts";
+import { type Order, type RankSetup, type Report, seal, unseal } from "./protocol.ts";
 import type { TraceFile } from "./trace_file.ts";
 
 /** After a failure, ranks get this many ms to unwind before the caller is told without them. */
@@ -124,7 +124,7 @@ export class Supervisor {
       this.#fail(launchError(report.rank, unpackError(report.error), report.shared));
     } else this.#counts[report.type]++;
     if (report.type === "loaded") this.#functions = report.functions;
-    if (report.type === "returned") this.#results[thread] = report.value;
+    if (report.type === "returned") this.#results[thread] = unseal(report.value)[0];
     this.#changed();
   }
 
@@ -222,7 +222,7 @@ export class Supervisor {
     this.#results = new Array(this.setup.threads);
     this.#counts.returned = 0;
     try {
-      this.#tellAll({ type: "run", name, args, reset: this.#wiped, last });
+      this.#tellAll({ type: "run", name, args: seal(args), reset: this.#wiped, last });
     } catch (cause) {
       throw uncloneableArgs(action, cause);
     }
