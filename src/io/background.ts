@@ -44,8 +44,10 @@ function threadFailed(): boolean {
 
 /** How the thread can reach some bytes without a copy, if it can. */
 function reach(bytes: Uint8Array | undefined): Order["data"] | undefined {
-  if (!bytes || bytes.buffer instanceof SharedArrayBuffer) return bytes;
-  return hasLibc() && !bytes.buffer.resizable ? addressOf(bytes) : undefined;
+  if (!bytes) return undefined;
+  const { buffer, byteOffset } = bytes;
+  if (buffer instanceof SharedArrayBuffer) return { buffer, byteOffset };
+  return hasLibc() && !buffer.resizable ? addressOf(bytes) : undefined;
 }
 
 /** One nonblocking read or write. */
@@ -83,7 +85,7 @@ export class BackgroundTransfer extends Task<number> {
       return;
     }
     try {
-      const data = reach(payload.host) ?? this.#makeCopy(length);
+      const data = reach(payload.host) ?? reach(this.#makeCopy(length))!;
       post({
         path: handle.path,
         identity: handle.identity(),

@@ -12,8 +12,11 @@ export interface Order {
   readonly identity: string;
   readonly access: Access;
   readonly writing: boolean;
-  /** A view of shared memory, or an address that the rank keeps valid while this is RUNNING. */
-  readonly data: Uint8Array | number;
+  /**
+   * A place in shared memory, or an address that the rank keeps valid while this is RUNNING. Not a
+   * view: `parentPort` visits each element of one, which took a second per MiB.
+   */
+  readonly data: { buffer: SharedArrayBuffer; byteOffset: number } | number;
   readonly state: Int32Array;
   /** Once DONE: the bytes moved, and the system calls made. */
   readonly result: Float64Array;
@@ -28,8 +31,9 @@ export function ioThreadEntry(): URL {
   return new URL(`data:text/javascript,${encodeURIComponent(source)}`);
 }
 
-function bytesAt(address: number, length: number): Uint8Array {
-  const pointer = Deno.UnsafePointer.create(BigInt(address))!;
+function bytesAt(data: Order["data"], length: number): Uint8Array {
+  if (typeof data !== "number") return new Uint8Array(data.buffer, data.byteOffset, length);
+  const pointer = Deno.UnsafePointer.create(BigInt(data))!;
   return new Uint8Array(Deno.UnsafePointerView.getArrayBuffer(pointer, length));
 }
 
@@ -38,8 +42,7 @@ function transfer({ path, identity, access, writing, data, result }: Order): boo
   using file = Deno.openSync(path, { read: !writing, write: writing });
   const handle = new Handle(path, file);
   if (handle.identity() !== identity) return false;
-  const bytes = typeof data === "number" ? bytesAt(data, access.end - access.begin) : data;
-  result[0] = handle.transfer(access, bytes, writing);
+  result[0] = handle.transfer(access, bytesAt(data, access.end - access.begin), writing);
   result[1] = handle.counters.systemCalls;
   return true;
 }

@@ -1,5 +1,5 @@
-import { assertEquals } from "@std/assert";
-import { launch, Pool } from "../../mod.ts";
+import { assertEquals, assertRejects } from "@std/assert";
+import { launch, MpiError, Pool } from "../../mod.ts";
 import { NO_STAND_IN, standInEnv } from "../support/cudart/build.ts";
 import { MPI_INSTALLS } from "../support/mpi_installs.ts";
 import { testUnless } from "../support/skip.ts";
@@ -15,6 +15,22 @@ Deno.test("ParallelFile", async (t) => {
     const title = name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
     await t.step(title, () => pool.run(name, [`${directory.path}/${name}`]));
   }
+});
+
+Deno.test("a failure outwaits a pending read, and closes a pool's files", async () => {
+  using directory = tempDir();
+  const args = [`${directory.path}/sparse`];
+  await assertRejects(
+    () => launch(program("failing_job"), { ranks: 1, args }),
+    MpiError,
+    "Gave up",
+  );
+  await using pool = await Pool.start(program("failing_job"), { ranks: 1 });
+  await assertRejects(() => pool.run("default", args), MpiError, "Gave up");
+  assertEquals(
+    (await assertRejects(() => pool.run("useOldFile"), MpiError, "closed")).code,
+    "FREED",
+  );
 });
 
 Deno.test("random views give the same file as writing serially", async () => {
