@@ -58,3 +58,5 @@ export const [OPEN_MPI, MPICH] = MPI_INSTALLS.map((install) => new Library(insta
 ];
 export const STANDARD_ABI = new Library(MPICH.install, true);
 export const LIBRARIES = [OPEN_MPI, MPICH, STANDARD_ABI];
+
+export const linesOf = ({ stdout }: Outcome): string[] => stdout.trim().split("\n");

@@ -1,0 +1,41 @@
+// The suite of the threads back end, unchanged. Ranks that wait in libmpi hold on to their cores,
+// so each job varies one more thing instead of repeating everything.
+import { assertMatch } from "@std/assert";
+import { NO_STAND_IN, standInEnv } from "../support/cudart/build.ts";
+import { testUnless } from "../support/skip.ts";
+import { succeeded } from "../support/subprocess.ts";
+import { type Library, MPICH, OPEN_MPI, STANDARD_ABI } from "./libraries.ts";
+
+async function conforms(library: Library, ranks: number, args: string[], env = {}) {
+  const outcome = await library.job(ranks, "tests/conformance/main.ts", args, { env });
+  const { stdout, stderr } = succeeded(outcome);
+  assertMatch(stdout + stderr, new RegExp(`^\\d+ cases passed on ${ranks} ranks \\(mpi\\)\n$`));
+}
+
+const JOBS = [
+  [OPEN_MPI, 4, "--seed=1"],
+  [MPICH, 3, "--seed=2"],
+  [STANDARD_ABI, 2, "--reproducible"],
+] as const;
+
+for (const [library, ranks, option] of JOBS) {
+  const name = `the conformance suite passes on ${ranks} ranks of ${library.name}, with ${option}`;
+  testUnless(library.missing, name, () => conforms(library, ranks, ["--depth=0", option]));
+}
+
+for (const library of [OPEN_MPI, MPICH]) {
+  const name = `under ${library.name}, buffers may be longer than a count can say`;
+  const env = { MPI4DENO_TUNING: "largest_count:1000" };
+  const args = ["--depth=0", "--max-bytes=40000"];
+  testUnless(library.missing, name, () => conforms(library, 2, args, env));
+}
+
+// The stand-in's device addresses cannot be read, so one that reached libmpi would crash it.
+testUnless(
+  MPICH.missing ?? NO_STAND_IN,
+  "device buffers are staged for a library that does not take them",
+  async () => {
+    const args = ["--depth=0", "--max-bytes=100000", "--kinds=cuda:device,array+cuda:managed"];
+    await conforms(MPICH, 2, args, await standInEnv());
+  },
+);

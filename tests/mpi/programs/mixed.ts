@@ -1,0 +1,29 @@
+// Ranks 0 and 1 of a job whose rank 2 runs mixed.c.
+import { assertEquals } from "@std/assert";
+import { type Communicator, launch } from "../../../mod.ts";
+
+export default async function main(comm: Communicator) {
+  const { rank } = comm, wave = new Float32Array(100_000);
+  if (rank === 0) {
+    comm.send(Float64Array.of(0.5, 1.5, 2.5), 2, { tag: 5 });
+    const { data, source, tag } = await comm.irecv(Float32Array);
+    assertEquals([data.length, data[99_999], source, tag], [100_000, 99_999, 2, 6]);
+  }
+  assertEquals(comm.allreduce(rank + 1, "sum"), 6);
+  assertEquals(
+    comm.allreduce(wave.fill(10 * rank), "max").slice(9, 12),
+    Float32Array.of(10, 10, 11),
+  );
+  assertEquals((await comm.ibcast(new BigInt64Array(1), { root: 2 }))[0], 2n ** 63n - 1n);
+
+  using copy = comm.dup();
+  const own = new Int32Array(rank + 1).fill(rank), counts = [1, 2, 3];
+  const all = copy.gatherv(own, { recvCounts: counts })?.data;
+  if (rank === 0) assertEquals(all, Int32Array.of(0, 1, 1, 2, 2, 2));
+  copy.scatterv(all?.map((value) => value + 40), own, { sendCounts: counts });
+  using half = comm.split(rank % 2, { info: { mpi_assert_memory_alloc_kinds: "system" } });
+  assertEquals([...half.allgather(own.subarray(0, 1))], rank === 0 ? [40, 42] : [41]);
+  comm.barrier();
+}
+
+if (import.meta.main) await launch(import.meta.url);
