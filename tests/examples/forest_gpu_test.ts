@@ -1,0 +1,47 @@
+import { assertEquals, assertMatch } from "@std/assert";
+import { cudaEnv, NO_CUDA, NO_STAND_IN, ON_REAL_GPU } from "../support/cudart/build.ts";
+import { testUnless } from "../support/skip.ts";
+import { repoPath, runScript, succeeded, tempDir } from "../support/subprocess.ts";
+import { assertMatchesXgboost, inputsOf, KERNEL, PROGRAM } from "./forest/cases.ts";
+
+const onGpu = async (script, ...args) =>
+  await runScript(repoPath(script), args, { env: await cudaEnv(KERNEL) });
+
+testUnless(NO_CUDA, "the forest kernel is right in all three placements", async () => {
+  succeeded(await onGpu("tests/examples/forest/placements.ts"));
+});
+
+testUnless(NO_CUDA, "forest inference opts in for wide rows only, and says why", async () => {
+  using directory = tempDir();
+  const out = `${directory.path}/out.npy`;
+  const cases = [
+    ["cancer", [], /within the default limit: a row takes 124 bytes of the default 45056/],
+    ["wide", [], /with the opt-in: a row takes 53252 bytes, past the default 45056 but within/],
+    ["wide", ["--placement=shared"], /shared was given; 11263 of 13312 columns fit/],
+  ];
+  for (const [name, flags, reason] of cases) {
+    const outcome = await onGpu(PROGRAM, ...inputsOf(name), out, "--ranks=2", ...flags);
+    assertMatch(succeeded(outcome).stdout, /^\d ranks? on GPU 0, with rows in shared memory/);
+    assertMatch(outcome.stdout, reason);
+    assertMatchesXgboost(out, name);
+  }
+});
+
+const needsStandIn = ON_REAL_GPU ? "needs the stand-in" : NO_STAND_IN;
+const SABOTAGE = "tests/examples/forest/sabotage.ts";
+
+testUnless(needsStandIn, "forest inference needs the opt-in, and a failure keeps OUT", async () => {
+  using directory = tempDir();
+  const out = `${directory.path}/out.npy`;
+  succeeded(await onGpu(SABOTAGE, "no-opt-in", ...inputsOf("digits"), out));
+  const cases = [
+    ["no-opt-in", "wide", /cudaLaunchKernel .*cudaErrorInvalidValue/],
+    ["third-batch", "cancer", /cudaLaunchKernel .*cudaErrorUnknown/],
+  ];
+  for (const [fault, name, error] of cases) {
+    const { code, stderr } = await onGpu(SABOTAGE, fault, ...inputsOf(name), out);
+    assertMatch(stderr, error);
+    assertEquals([code, [...Deno.readDirSync(directory.path)].length], [1, 1]);
+    assertMatchesXgboost(out, "digits");
+  }
+});
