@@ -19,6 +19,8 @@ onReset(() => unfinished.forEach((buffer) => buffer.abandon()));
 /** Device or managed memory, for the length of one call. */
 export class CudaBuffer extends DeviceBuffer {
   readonly byteLength: number;
+  /** Set for a new result, which nobody else can free if its call fails. */
+  allocation: Disposable | undefined;
   readonly #counter: StagingCounter;
   /** The end of the work that was on `cuda.stream` when the call was made. */
   readonly #earlier: Marker | undefined;

@@ -76,7 +76,9 @@ export class MemoryPolicy {
     try {
       const kind = kindOf(where), memory = Memory.alloc(type.array, length, { kind });
       if (kind === "mpi:alloc_mem" || kind === "cuda:host") return [memory, hostViewOf(memory)];
-      return [memory, this.#open(memory, type, { kind, device: memory.device! })];
+      const buffer = this.#openNew(memory, type, kind);
+      buffer.allocation = memory;
+      return [memory, buffer];
     } catch (error) {
       throw stopOnCudaError(error);
     }
@@ -118,6 +120,15 @@ export class MemoryPolicy {
     const where = kind === "cuda:managed" ? EVERY_DEVICE : device!;
     const earlier = stream?.markIfBusy();
     return new CudaBuffer(type, data.length, addressOfData(data), where, this.stats, earlier);
+  }
+
+  #openNew(memory: Memory, type: ElementType, kind: "cuda:device" | "cuda:managed"): CudaBuffer {
+    try {
+      return this.#open(memory, type, { kind, device: memory.device! }) as CudaBuffer;
+    } catch (error) {
+      memory.free();
+      throw error;
+    }
   }
 
   #refusal(action: string, found: string): MpiError {

@@ -1,3 +1,4 @@
+import { CudaBuffer } from "../../accelerator/cuda_buffer.ts";
 import { runBlocking, type StagingCounter } from "../../accelerator/staging.ts";
 import type { Located } from "../../core/buffers.ts";
 import { BARRIER } from "../../core/signature.ts";
@@ -51,6 +52,17 @@ export class AcceleratorCollectives implements Collectives<Located> {
 
   *#steps(call: CudaCall, blocking: boolean): Steps {
     using meeting = new Meeting(this.#channel, call, this.#next, blocking);
+    let failed = true;
+    try {
+      yield* this.#takeBestPath(meeting, call);
+      failed = false;
+    } finally {
+      // The collector would free it too, but feels no pressure from device memory.
+      if (failed && call.output instanceof CudaBuffer) call.output.allocation?.[Symbol.dispose]();
+    }
+  }
+
+  *#takeBestPath(meeting: Meeting, call: CudaCall): Steps {
     if (this.#agrees(call)) {
       if (!canStayOnDevice(call, meeting.size)) yield* meeting.allgather(announceHost());
       else if (yield* tryDirect(meeting, call, this.#counter)) return;

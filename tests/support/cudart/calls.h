@@ -109,6 +109,7 @@ template <typename Body>
 cudaError_t call(const char* name, Body body) {
   std::lock_guard lock(world().mutex);
   count(name);
+  count("calls");
   cudaError_t error = world().sticky;
   if (settings().driverVersion / 1000 < settings().runtimeVersion / 1000) {
     error = cudaErrorInsufficientDriver;

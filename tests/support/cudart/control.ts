@@ -19,6 +19,7 @@ function symbols() {
 /** The name of a CUDA function, or one of the stand-in's other counters. */
 export type Counter =
   | `cu${string}`
+  | "calls"
   | "launches"
   | "opt-ins"
   | "carveouts"
