@@ -51,8 +51,8 @@ export interface Collectives<B extends Located = TypedArray> {
   run(call: Call<B>): void;
   /** The same as steps. The first step is taken at once, so ranks take it in the same order. */
   steps(call: Call<B>): Steps;
-  /** For a library that takes device addresses: a call to `run` on them, if it can do this one. */
-  lend?(call: Call<Located>): Call<B> | undefined;
+  /** For a library that takes device addresses: runs the call on them, unless it says not. */
+  runOnDevice?(call: Call<Located>): boolean;
 }
 
 /** Where a gather's own block starts in its output. */

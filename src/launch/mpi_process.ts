@@ -80,7 +80,7 @@ export class MpiProcess {
     ({ rank: this.rank, size: this.size } = lib.placeIn(MPI.COMM_WORLD));
     const { localRank, localSize } = launcher ?? { localRank: 0, localSize: 1 };
     this.#host = { localRank, localSize };
-    this.requestedKinds = lib.infoValue(MPI.INFO_ENV, PROVIDED_KEY);
+    this.requestedKinds = lib.launcherHint(PROVIDED_KEY);
   }
 
   /** Waits for earlier launches to end, and then has `start` start a rank. */

@@ -2,7 +2,7 @@ import { assert, assertEquals, assertLess, assertMatch, assertStringIncludes } f
 import { NO_STAND_IN, standInEnv } from "../support/cudart/build.ts";
 import { testUnless } from "../support/skip.ts";
 import { repoPath, run, succeeded, tempDir } from "../support/subprocess.ts";
-import { denoCommand, linesOf, MPICH, OPEN_MPI } from "./libraries.ts";
+import { denoCommand, linesOf, MPICH, OPEN_MPI, STANDARD_ABI } from "./libraries.ts";
 
 const program = (name: string) => `tests/mpi/programs/${name}`;
 
@@ -56,11 +56,7 @@ for (const library of [OPEN_MPI, MPICH]) {
     const flags = ["-shared", "-fPIC", "-w", `-I${prefix}/include`, `-Wl,-rpath,${prefix}/lib`];
     succeeded(await run("cc", [...flags, repoPath(program("spy.c")), library.path, "-o", spy]));
     const env = { ...await standInEnv(), MPI4DENO_LIBMPI: spy };
-    // Hydra can make the request itself.
-    const command = library === MPICH && (await library.install.version()) >= "4.2"
-      ? ["-memory-alloc-kinds", "cuda", ...denoCommand(program("spied_on.ts"))]
-      : denoCommand(program("spied_on.ts"), ["cuda"]);
-    const lines = linesOf(succeeded(await library.mpiexec(1, command, { env })));
+    const lines = linesOf(succeeded(await library.job(1, program("spied_on.ts"), [], { env })));
     const address = lines.find((line) => line.startsWith("memory at"))?.split(" ")[2];
     assertEquals(lines, [
       "the world provides mpi,system,cuda",
@@ -71,6 +67,12 @@ for (const library of [OPEN_MPI, MPICH]) {
     ]);
   }, NO_STAND_IN);
 }
+
+// An MPICH that has the standard ABI is new enough for the option.
+testUnless(STANDARD_ABI.missing, "the launcher can request memory kinds", async () => {
+  const command = ["-memory-alloc-kinds", "mpi:alloc_mem", ...denoCommand(program("kinds.ts"))];
+  assertEquals(succeeded(await MPICH.mpiexec(1, command)).stdout, "mpi,system,mpi:alloc_mem\n");
+});
 
 testUnless(OPEN_MPI.missing ?? MPICH.missing, "another launcher's library is named", async () => {
   const env = { MPI4DENO_LIBMPI: OPEN_MPI.path };

@@ -26,8 +26,7 @@ export class AcceleratorCollectives implements Collectives<Located> {
   run(call: CudaCall): void {
     if (this.#passesThrough(call)) return this.#next.run(call as Call);
     try {
-      const lent = this.#next.lend?.(call);
-      if (lent) return this.#next.run(lent);
+      if (this.#next.runOnDevice?.(call)) return;
       runBlocking(this.#steps(call, true));
     } catch (error) {
       // The other ranks cannot finish a call that this one has left.

@@ -1,7 +1,7 @@
 import { type Located, onHost } from "../../core/buffers.ts";
 import { totalOf } from "../../core/counts.ts";
 import { copyElements, type TypedArray } from "../../core/element_types.ts";
-import { fillIdentity } from "../../core/reductions.ts";
+import { fillIdentity, type Reduction } from "../../core/reductions.ts";
 import * as op from "../../core/signature.ts";
 import { type Steps, StepsTask } from "../../runtime/progress.ts";
 import { setup } from "../../runtime/rank_state.ts";
@@ -14,7 +14,14 @@ import { libmpi, libraryError } from "../../transport/mpi/library.ts";
 import { Call, type Collectives } from "../call.ts";
 import type { Component } from "../component.ts";
 import { exchangeCounts, lacksCounts } from "./counts.ts";
-import { blockLength, comparesUnsigned, runFixed, sendBufferOf, startFixed } from "./fixed.ts";
+import {
+  blockingSendBufferOf,
+  blockLength,
+  comparesUnsigned,
+  runFixed,
+  sendBufferOf,
+  startFixed,
+} from "./fixed.ts";
 import { Passage } from "./passage.ts";
 import { startVarying } from "./varying.ts";
 
@@ -32,8 +39,11 @@ export const mpiComponent: Component = (channel, policy, next) => {
   };
 };
 
-const hasEqualBlocks = ({ operation }: Call) =>
-  operation <= op.SCATTER && operation !== op.REDUCE_SCATTER;
+/** Whether all blocks have one length, which every rank knows. */
+const hasEqualBlocks = ({ operation, output }: Call<Located>) =>
+  operation < op.SCATTER ? operation !== op.REDUCE_SCATTER : operation === op.SCATTER && !!output;
+
+const isExtreme = ({ name }: Reduction) => name === "min" || name === "max";
 
 class MpiCollectives implements Collectives {
   readonly #channel: MpiChannel;
@@ -47,33 +57,37 @@ class MpiCollectives implements Collectives {
   }
 
   run(call: Call): void {
-    const channel = this.#channel;
-    channel.order.drain();
-    if (BLOCKS && hasEqualBlocks(call) && !lacksCounts(call) && this.#serves(call)) {
-      const send = sendBufferOf(call, channel.rank, true);
-      if (send !== null) {
-        const code = runFixed(call, channel, blockLength(call, channel.size), send);
-        if (code !== 0) throw libraryError(code, `complete ${call.describe()}`);
-        return this.#mend(call);
-      }
+    this.#channel.order.drain();
+    if (BLOCKS && hasEqualBlocks(call) && this.#serves(call)) {
+      const send = blockingSendBufferOf(call, this.#channel.rank);
+      if (send !== null) return this.#runWith(call, send);
     }
     complete(new StepsTask(this.#steps(call, BLOCKS), call));
+  }
+
+  #runWith(call: Call, send: TypedArray | undefined): void {
+    const code = runFixed(call, this.#channel, blockLength(call, this.#channel.size), send);
+    if (code !== 0) throw libraryError(code, `complete ${call.describe()}`);
+    if (call.reduction) this.#mend(call);
   }
 
   steps(call: Call): Steps {
     return this.#steps(call, false);
   }
 
-  /** Only the calls that are one blocking call of libmpi, in which no buffer is touched here. */
-  lend(call: Call<Located>): Call | undefined {
-    if (!BLOCKS || !takesDevicePointers() || !hasEqualBlocks(call as Call)) return undefined;
-    if (call.operation === op.EXSCAN || call.reduction?.family === "logical") return undefined;
-    const [input, output] = [call.input, call.output].map((buffer) =>
+  /** Takes the calls that are one blocking call of libmpi, in which no buffer is touched here. */
+  runOnDevice(located: Call<Located>): boolean {
+    if (!BLOCKS || !takesDevicePointers() || !hasEqualBlocks(located)) return false;
+    if (located.operation === op.EXSCAN || located.reduction?.family === "logical") return false;
+    const [input, output] = [located.input, located.output].map((buffer) =>
       !buffer || onHost(buffer) ? buffer : lend(buffer)
     );
-    const lent: Call = Object.assign(new Call(), call as Call, { input, output });
-    const isPlain = !lacksCounts(lent) && this.#serves(lent);
-    return isPlain && sendBufferOf(lent, this.#channel.rank, true) !== null ? lent : undefined;
+    const call: Call = Object.assign(new Call(), located as Call, { input, output });
+    const send = this.#serves(call) ? sendBufferOf(call, this.#channel.rank, true) : null;
+    if (send === null) return false;
+    this.#channel.order.drain();
+    this.#runWith(call, send);
+    return true;
   }
 
   *#steps(call: Call, blocking: boolean): Steps {
@@ -81,7 +95,7 @@ class MpiCollectives implements Collectives {
     const isOneStep = order.isOpen && !lacksCounts(call) && this.#serves(call);
     using turn = isOneStep ? undefined : order.takeTurn();
     using passage = new Passage(channel, call, blocking);
-    const equalBlocks = hasEqualBlocks(call) && !lacksCounts(call);
+    const equalBlocks = hasEqualBlocks(call);
     if (turn?.begun) yield turn.begun;
     if (lacksCounts(call)) yield* exchangeCounts(passage);
     if (!this.#serves(call)) {
@@ -109,19 +123,21 @@ class MpiCollectives implements Collectives {
   /** Whether libmpi gives the promised result. All ranks reach the same answer. */
   #serves(call: Call): boolean {
     const { operation, reduction, type } = call, { size } = this.#channel;
+    if (operation <= op.BCAST) return call.length <= MAX_COUNT;
     if (reduction) {
       // Libraries disagree on how narrow integers overflow, and MPI has no logic on floats.
       if (reduction.family === "user" || type.bytes < 4) return false;
       if (type.family === "float" && (this.#reproducible || reduction.family === "logical")) {
         return false;
       }
-      const compares = reduction.name === "min" || reduction.name === "max";
-      if (type.family === "unsigned" && compares && !comparesUnsigned()) return false;
+      if (type.family === "unsigned" && isExtreme(reduction) && !comparesUnsigned()) {
+        return false;
+      }
       return call.length <= MAX_COUNT;
     }
     if (operation === op.ALLGATHERV) return totalOf(call.recvCounts!) <= MAX_COUNT;
     if (operation > op.SCATTER) return true;
-    return blockLength(call, size) * (operation === op.BCAST ? 1 : size) <= MAX_COUNT;
+    return blockLength(call, size) * size <= MAX_COUNT;
   }
 
   /** Fills in what MPI leaves undefined or unchanged. */

@@ -8,7 +8,7 @@ import { BUILTIN_REDUCTIONS, type Reduction } from "../../core/reductions.ts";
 import * as op from "../../core/signature.ts";
 import type { MpiChannel } from "../../transport/mpi/channel.ts";
 import { datatypeOf } from "../../transport/mpi/datatypes.ts";
-import { MPI, mpi, raw, request } from "../../transport/mpi/library.ts";
+import { MPI, mpi, native, raw, request } from "../../transport/mpi/library.ts";
 import { type Call, overlapsBadly } from "../call.ts";
 
 let operations: Handle[] | undefined;
@@ -46,10 +46,25 @@ export function sendBufferOf(
 }
 
 /** The number of elements in one rank's block, on which all ranks agree. */
-export function blockLength({ operation, input, output }: Call, size: number): number {
-  if (operation === op.BARRIER) return 0;
+export function blockLength({ operation, length, output }: Call, size: number): number {
   if (operation === op.SCATTER) return lengthOf(output!);
-  return operation === op.ALLTOALL ? lengthOf(input!) / size : lengthOf(input!);
+  return operation === op.ALLTOALL ? length / size : length;
+}
+
+const COPIED_BYTES = 512;
+let copy: { array: TypedArray; pointer: Deno.PointerValue } | undefined;
+
+/** `sendBufferOf` for a blocking call. A short input is copied, in half the time of the test. */
+export function blockingSendBufferOf(call: Call, rank: number): TypedArray | undefined | null {
+  const { operation, length, type } = call, bytes = length * type.bytes;
+  if (operation <= op.BCAST) return undefined;
+  if (bytes > COPIED_BYTES || operation === op.SCATTER) return sendBufferOf(call, rank, true);
+  if (!copy) {
+    const array = new Float64Array(COPIED_BYTES / 8);
+    copy = { array, pointer: Deno.UnsafePointer.of(array) };
+  }
+  native.copyIn(copy.pointer, raw(call.input), bytes);
+  return copy.array;
 }
 
 /** Runs the call, and returns libmpi's error code. */

@@ -42,8 +42,11 @@ let worldRank: number | undefined;
 
 export function useLibrary(library: Libmpi): void {
   libmpi = library;
-  ({ abi, functions: mpi, constants: MPI } = library);
-  native = openNativeMemory();
+  abi = library.abi;
+  // These tables are dictionaries to V8. As prototypes, their entries become constants.
+  mpi = Object.create(library.functions);
+  MPI = Object.create(library.constants);
+  native = Object.create(openNativeMemory());
   [answer, made, message, request] = [new Slot(2), new Slot(2), new Slot(2), new Slot(2)];
   status = new Slot(abi.status.size);
 }
@@ -116,8 +119,16 @@ export function nap(ms: number): void {
 /** The longest info value that every library keeps. */
 export const MAX_INFO_VALUE = 255;
 
-export function infoValue(info: Handle, key: string): string | undefined {
+function infoValue(info: Handle, key: string): string | undefined {
   const value = new Uint8Array(MAX_INFO_VALUE + 1);
   const code = mpi.MPI_Info_get(info, cString(key), MAX_INFO_VALUE, value, answer.pointer);
   return code === 0 && answer.ints[0] ? fromCString(value) : undefined;
+}
+
+/** A hint that the launcher gave, as it was spelled or else as the world has taken it. */
+export function launcherHint(key: string): string | undefined {
+  check(mpi.MPI_Comm_get_info(MPI.COMM_WORLD, made.pointer), "get the world's info");
+  const value = infoValue(MPI.INFO_ENV, key) ?? infoValue(made.handle, key);
+  mpi.MPI_Info_free(made.pointer);
+  return value;
 }

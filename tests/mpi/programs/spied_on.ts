@@ -17,4 +17,4 @@ export default function main(comm: Communicator) {
   console.log(`${onDevice.stats().stagedBytes} bytes staged`);
 }
 
-if (import.meta.main) await launch(import.meta.url, { memoryAllocKinds: Deno.args[0] });
+if (import.meta.main) await launch(import.meta.url, { memoryAllocKinds: "cuda" });
