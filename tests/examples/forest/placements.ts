@@ -5,6 +5,7 @@ import { parseModel } from "../../../examples/forest_inference/model.ts";
 import { PLACEMENTS } from "../../../examples/forest_inference/placement.ts";
 import { PTX } from "../../../examples/forest_inference/score_ptx_generated.ts";
 import { cuda, Pool } from "../../../mod.ts";
+import benchmarkForest from "../../bench/gpu_forest.ts";
 import { ON_STAND_IN, processCount } from "../../support/cudart/control.ts";
 import { Random } from "../../support/random.ts";
 import { repoPath, tempDir } from "../../support/subprocess.ts";
@@ -67,3 +68,5 @@ function checkRandomModels() {
 
 await checkCases();
 checkRandomModels();
+// The benchmark checks its own results.
+benchmarkForest({ rowCount: 7, treeCounts: [3], runs: 1 });
