@@ -52,16 +52,26 @@ function directoriesBeside(program: string | undefined): string[] {
   return program ? ["lib", "lib64"].map((name) => join(dirname(program), "..", name)) : [];
 }
 
-/** What to try, in order: the launcher's own installation, the linker's path, mpiexec's. */
+/** Where to look, in order. The empty string leaves it to the linker. */
+function directories(launcher: Launcher | undefined): string[] {
+  const besideMpiexec = directoriesBeside(mpiexecOnPath());
+  if (launcher?.name === "Slurm") {
+    // srun has no library of its own. The one that the user loaded comes before the system's.
+    const loaded = launcherVariable("LD_LIBRARY_PATH")?.split(":").filter(Boolean) ?? [];
+    return [...loaded, ...besideMpiexec, ""];
+  }
+  const announced = launcher?.name === "Open MPI" && launcherVariable("OMPI_LIBDIR_LOC");
+  const own = launcher ? directoriesBeside(ifReadable(launcherProgram)) : [];
+  return [...(announced ? [announced] : []), ...own, "", ...besideMpiexec];
+}
+
 function candidates(launcher: Launcher | undefined): string[] {
   const chosen = launcherVariable("MPI4DENO_LIBMPI");
   if (chosen) return [chosen];
   const names = fileNames(launcher);
-  const own = launcher ? directoriesBeside(ifReadable(launcherProgram)) : [];
-  const announced = launcher?.name === "Open MPI" && launcherVariable("OMPI_LIBDIR_LOC");
-  const directories = [...(announced ? [announced] : []), ...own, ""];
-  directories.push(...directoriesBeside(mpiexecOnPath()));
-  return [...new Set(directories)].flatMap((path) => names.map((name) => join(path, name)));
+  return [...new Set(directories(launcher))].flatMap((path) =>
+    names.map((name) => join(path, name))
+  );
 }
 
 /** Opens the libmpi that matches `launcher`, or throws UNSUPPORTED with all that was tried. */

@@ -32,7 +32,8 @@ for (const library of [OPEN_MPI, MPICH]) {
     assertLess(Number(/analytic solution: (\S+)/.exec(poisson)?.[1]), 8e-4);
     assertStringIncludes(await output("examples/nas_ep.ts"), "Gaussian pairs: 13176389\n");
     assertStringIncludes(await output("examples/memory_kinds.ts"), "accelerator");
-    assertMatch(await output("examples/data_parallel.ts"), /loss/i);
+    const training = await output("examples/data_parallel.ts");
+    assertLess(Number(/Largest error in a weight: (\S+)/.exec(training)?.[1]), 1e-5);
 
     using directory = tempDir();
     await Deno.writeTextFile(`${directory.path}/text`, "über all über ".repeat(1000));

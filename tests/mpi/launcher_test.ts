@@ -62,8 +62,11 @@ Deno.test("under a launcher, a missing library or permission is named", async ()
 });
 
 testUnless(MPICH.missing, "a Slurm step that gives its library no PMI is told so", async () => {
-  const env = { ...SLURM_STEP, MPI4DENO_LIBMPI: MPICH.path };
+  const env = { ...SLURM_STEP, LD_LIBRARY_PATH: `/nowhere:${MPICH.install.prefix}/lib` };
   const { code, stderr } = await runScript("examples/hello.ts", [], { env });
   assertEquals(code, 1);
-  assertMatch(stderr, /Slurm started 8 ranks, but .*libmpi.* sees 1; give srun the --mpi option/);
+  assertMatch(
+    stderr,
+    /Slurm started 8 ranks, but .*libmpi.*MPICH.* sees 1; give srun the --mpi option/,
+  );
 });

@@ -16,7 +16,7 @@ import { complete, idle } from "../../runtime/wait.ts";
 import { type Channel, type Derivation, describeMatch } from "../channel.ts";
 import type { Envelope, Received, SendMode } from "../channel.ts";
 import { datatypeOf, MAX_COUNT, withCount } from "./datatypes.ts";
-import { lend, stageOut } from "./device.ts";
+import { lend } from "./device.ts";
 import * as lib from "./library.ts";
 import { answer, check, made, message, MPI, mpi, raw, request, status } from "./library.ts";
 import { CollectiveOrder } from "./order.ts";
@@ -96,7 +96,7 @@ export class MpiChannel implements Channel {
     const { comm } = this, { length } = data, bytes = length * type.bytes;
     const small = bytes <= SMALL_SEND_BYTES && mode !== "ssend";
     const copied = small || (mode === "send" && dest === this.rank);
-    const array = onHost(data) ? data : (copied ? undefined : lend(data)) ?? stageOut(data);
+    const array = onHost(data) ? data : (copied ? undefined : lend(data)) ?? data.toArray();
     const device = onHost(data) ? undefined : data;
     if (!copied) {
       const task = new Send(() => `${mode}(dest ${dest}, tag ${tag})`, array, device);

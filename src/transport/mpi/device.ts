@@ -21,12 +21,6 @@ export function lend(buffer: DeviceBuffer): TypedArray | undefined {
   return new type.array(viewAt(address, length * type.bytes).buffer, 0, length);
 }
 
-export function stageOut(buffer: DeviceBuffer): TypedArray {
-  const copy = new buffer.type.array(buffer.length);
-  if (copy.length > 0) buffer.read(0, addressOf(copy), copy.byteLength);
-  return copy;
-}
-
 export function stageIn(buffer: DeviceBuffer, copy: TypedArray, bytes: number): void {
   if (bytes > 0) buffer.write(0, addressOf(copy), bytes, false);
 }
