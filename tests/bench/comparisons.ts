@@ -174,8 +174,8 @@ export function verdicts(figures: Figures): Verdict[] {
       value: of("gibibyte", "mpi4deno/gibibyte"),
     }),
     atMost(16, "The same without FFI", { value: of("gibibyte", "mpi4deno-no-ffi/gibibyte") }),
-    // A leak of a few bytes per call would exceed this.
-    atMost(2, "MiB of growth per rank over a million calls", {
+    // A leak of the smallest object on each call would exceed this.
+    atMost(4, "MiB of growth per rank over a million calls", {
       value: of("flat", "mpi4deno/flat"),
     }),
     {

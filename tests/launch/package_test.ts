@@ -28,10 +28,8 @@ async function makeRepository(path) {
 
 Deno.test("a job runs from a deno pack tarball that npm has installed", async () => {
   using directory = tempDir();
-  const [source, cwd] = [`${directory.path}/source`, `${directory.path}/app`];
-  await makeRepository(source);
-  succeeded(await runDeno(["pack", "--output", "../package.tgz"], { cwd: source }));
-  Deno.removeSync(source, { recursive: true });
+  const cwd = `${directory.path}/app`;
+  succeeded(await runDeno(["pack", "--allow-dirty", "--output", `${directory.path}/package.tgz`]));
   Deno.mkdirSync(cwd);
   Deno.writeTextFileSync(`${cwd}/package.json`, '{ "type": "module" }');
   Deno.writeTextFileSync(`${cwd}/app.ts`, appImporting("@mpi4deno/mpi4deno"));

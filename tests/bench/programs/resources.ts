@@ -7,13 +7,16 @@ import { measure } from "./timing.ts";
 
 const MIB = 2 ** 20;
 
-/** The process's resident MiB, read while the other rank does nothing. */
-function residentMib(comm: Communicator): number {
+/** Reads a figure of the whole process while the other rank does nothing. */
+function together(comm: Communicator, read: () => number): number {
   comm.barrier();
-  const { rss } = Deno.memoryUsage();
+  const figure = read();
   comm.barrier();
-  return rss / MIB;
+  return figure;
 }
+
+const residentMib = () => Deno.memoryUsage().rss / MIB;
+const peakMib = () => process.resourceUsage().maxRSS / 1024;
 
 /** The percentage of a core that the process uses while one rank sleeps and the other waits. */
 function idle(comm: Communicator) {
@@ -35,15 +38,17 @@ function idle(comm: Communicator) {
 function gibibyte(comm: Communicator) {
   const input = new Float32Array(2 ** 28).fill(comm.rank + 1);
   const into = new Float32Array(input.length).fill(-1);
-  const before = residentMib(comm);
+  const before = together(comm, residentMib);
   comm.allreduce(input, "sum", { into });
-  comm.barrier();
-  const peak = process.resourceUsage().maxRSS / 1024;
+  const peak = together(comm, peakMib);
   for (let i = 0; i < into.length; i++) if (into[i] !== 3) throw new Error("Wrong result");
   return { gibibyte: Math.max(0, peak - before) / comm.size };
 }
 
-/** The growth per rank over a million calls, after as many have let V8 size its heap. */
+/**
+ * The growth per rank over a million calls, after others have let V8 size its heap. It is that of
+ * the peak, since the present size swings by 25 MiB between collections.
+ */
 function flat(comm: Communicator) {
   const peer = comm.rank ^ 1;
   const [data, into] = [new Float32Array(64), new Float32Array(64)];
@@ -58,11 +63,13 @@ function flat(comm: Communicator) {
     () => comm.iallreduce(data, "sum", { into }).wait(),
     (call: number) => comm.objects.allgather({ call }),
   ];
-  const [before, after] = [0, 1].map((million) => {
-    for (let call = 0; call < 1e6; call++) mix[call % mix.length]!(million * 1e6 + call);
-    return residentMib(comm);
-  });
-  return { flat: Math.max(0, after! - before!) / comm.size };
+  let call = 0;
+  const peakAfter = (calls: number) => {
+    for (; calls > 0; calls--, call++) mix[call % mix.length]!(call);
+    return together(comm, peakMib);
+  };
+  const before = peakAfter(400_000);
+  return { flat: (peakAfter(1e6) - before) / comm.size };
 }
 
 /** A round trip's microseconds with few and with many messages waiting, each under its own tag. */
