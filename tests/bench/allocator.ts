@@ -81,6 +81,7 @@ function traces(): void {
 
 const HUGE_PAGE_MEASURES = [
   "First touch of 256 MiB, ms",
+  "The same, just after releasing as much, ms",
   "Dependent random read in 256 MiB, ns",
   "Allreduce of 64 MiB on 2 ranks, ms",
   "The same into a block fresh from the system, ms",
@@ -103,6 +104,9 @@ function touchAndChase(): [touchMs: number, readNs: number, hugeMib: number] {
 }
 
 export default function hugePageFigures(comm: Communicator): number[] {
+  // A virtual machine's host may take back pages that stay free, which the first pass then pays for.
+  const [coldTouchMs] = comm.rank === 0 ? touchAndChase() : [0];
+  Memory.emptyCache();
   const [touchMs, readNs, hugeMib] = comm.rank === 0 ? touchAndChase() : [0, 0, 0];
   Memory.emptyCache();
   const allocate = () => Memory.alloc(Float32Array, 16 * MIB);
@@ -114,7 +118,7 @@ export default function hugePageFigures(comm: Communicator): number[] {
   };
   const warm = measure(comm, intoCached, 100);
   const cold = measure(comm, () => (Memory.emptyCache(), intoCached()), 100);
-  return [touchMs, readNs, warm / 1e3, cold / 1e3, hugeMib];
+  return [coldTouchMs, touchMs, readNs, warm / 1e3, cold / 1e3, hugeMib];
 }
 
 async function hugePages(): Promise<void> {
