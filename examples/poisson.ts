@@ -80,7 +80,10 @@ class Tile {
 /** Sets y to a * x + b * y, and returns y · y. */
 function combine(a: number, x: Float64Array, b: number, y: Float64Array): number {
   let dot = 0;
-  for (let k = 0; k < y.length; k++) dot += (y[k] = a * x[k]! + b * y[k]!) ** 2;
+  for (let k = 0; k < y.length; k++) {
+    const value = y[k] = a * x[k]! + b * y[k]!;
+    dot += value * value;
+  }
   return dot;
 }
 

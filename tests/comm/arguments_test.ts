@@ -1,3 +1,3 @@
 import { testRankChecks } from "../support/rank_checks.ts";
 
-await testRankChecks(import.meta.resolve("./programs/arguments.ts"), { ranks: 3 });
+testRankChecks("wrong arguments", import.meta.resolve("./programs/arguments.ts"), 3);

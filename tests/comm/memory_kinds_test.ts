@@ -5,7 +5,7 @@ import { runScript, succeeded } from "../support/subprocess.ts";
 
 const program = import.meta.resolve("./programs/memory_kinds.ts");
 
-await testRankChecks(program);
+testRankChecks("memory kinds on a host", program, 2);
 
 Deno.test("the world provides mpi,system and then each supported entry once, as spelled", async () => {
   const request = " SYSTEM ,rocm:device,MPI:Alloc_Mem,level_zero, mpi:alloc_mem,mpi:other,sys,mpi";

@@ -1,29 +1,31 @@
-import { assertEquals } from "@std/assert";
-import { runScript, succeeded } from "../support/subprocess.ts";
+// A rank spends most of a run warming up, so each run here varies several things at once.
+// `deno task test:slow` goes deeper on every rank count.
 import { TUNINGS } from "../support/tunings.ts";
+import { runSuite } from "./run_suite.ts";
+
+const SLICE = "--depth=0";
+const ALGORITHMS = "--only=across the thresholds|every collective|whole groups|random mix";
 
 let seed = 0;
 
-function testSuite(name: string, ffi: boolean, ranks: string, options: string[], tuning = "") {
-  const args = [`--ranks=${ranks}`, `--seed=${++seed}`, ...options];
-  Deno.test(`conformance on ${ranks} ranks ${ffi ? "with" : "without"} FFI: ${name}`, async () => {
-    const { stdout, stderr } = succeeded(
-      await runScript("tests/conformance/main.ts", args, {
-        flags: [...ffi ? ["-A"] : ["-R", "-E"], "--v8-flags=--expose-gc"],
-        env: { MPI4DENO_TUNING: tuning },
-        deadlineMs: 300_000,
-      }),
-    );
-    assertEquals([stdout.match(/\d+(?= ranks)/g).join(), stderr], [ranks, ""]);
-  });
+function testSuite(name: string, ffi: boolean, ranks: string, options: string[], tuning?: string) {
+  const seeded = [`--seed=${++seed}`, ...options];
+  Deno.test(
+    `conformance on ${ranks} ranks ${ffi ? "with" : "without"} FFI: ${name}`,
+    () => runSuite(ffi, ranks, seeded, tuning),
+  );
 }
 
 for (const ffi of [true, false]) {
-  testSuite("typed arrays", ffi, "2,3", []);
-  testSuite("a slice", ffi, "1,4,7", ["--depth=0"]);
-  testSuite("Memory", ffi, "2", ["--depth=0", "--kinds=mpi:alloc_mem"]);
-  testSuite("mixed kinds", ffi, "3", ["--depth=0", "--kinds=mpi:alloc_mem+array,shared,array"]);
-  for (const [name, tuning] of Object.entries(TUNINGS).slice(1)) {
-    testSuite(name, ffi, ffi ? "5" : "4", ["--depth=0", "--max-bytes=10000"], tuning);
-  }
+  testSuite("typed arrays", ffi, "2", []);
+  testSuite("a slice", ffi, "1,4,7", [SLICE]);
+  testSuite("Memory", ffi, "2", [SLICE, "--kinds=mpi:alloc_mem"]);
+  testSuite("mixed kinds", ffi, "3", [SLICE, "--kinds=mpi:alloc_mem+array,shared,array"]);
+}
+
+// Without FFI nothing goes by address, so the other two settings add no path.
+for (const [name, tuning] of Object.entries(TUNINGS).slice(1)) {
+  const options = [SLICE, "--max-bytes=5000", ALGORITHMS];
+  testSuite(name, true, "3", options, tuning);
+  if (/low|many ranks/.test(name)) testSuite(name, false, "3", options, tuning);
 }

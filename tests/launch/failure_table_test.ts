@@ -13,44 +13,51 @@ const DEADLINES = { fault: 1000, bystander: 1000, abandoned: 2000, crossed: 2000
 
 const othersThan = (...ranks: number[]) => RANKS.filter((rank) => !ranks.includes(rank));
 
-/** Puts each variant at `places` of the six pairs of victim and length, and uses all six. */
-function matrix(row: string, variants: string[], places: number, shift: number) {
-  return Array.from({ length: Math.max(6, variants.length * places) }, (_, i) => ({
-    row,
-    how: variants[Math.floor(i / places) % variants.length],
-    withinMs: DEADLINES[row],
-    victim: (i + shift) % 3,
-    length: LENGTHS[(i + shift) % 2],
-  }));
+/** Cycles through the variants and through the six pairs of victim and length. */
+function matrix(row: string, variants: string[], shift: number, count = 6) {
+  return Array.from({ length: Math.max(count, variants.length) }, (_, i) => {
+    const victim = (i + shift) % 3;
+    return {
+      row,
+      how: variants[i % variants.length],
+      victim,
+      length: LENGTHS[(i + shift) % 2],
+      withinMs: DEADLINES[row],
+      waiting: { fault: othersThan(victim), bystander: [(victim + 2) % 3] }[row],
+    };
+  });
 }
 
+/** Stages of lanes. A launch costs far more than a call, so a pool serves where it can recover. */
 function plan(shift: number) {
-  const faults = matrix("fault", Object.keys(FAULTS), 2, shift)
-    .map((scenario) => ({ ...scenario, waiting: othersThan(scenario.victim) }));
+  const leftovers = [
+    ...matrix("leftover", ["irecv"], shift),
+    ...matrix("leftover", ["isend"], shift),
+    ...matrix("leftover", ["send"], 0, 1),
+  ].map((scenario, i) => ({ ...scenario, tag: 9000 + i }));
   const mismatches = matrix(
     "mismatch",
     ["operation", "root", "type", "length", "reduction"],
-    1,
     shift,
   );
-  const leftovers = matrix("leftover", ["irecv", "isend"], 3, shift)
-    .concat({ row: "leftover", how: "send", victim: shift, length: 3 })
-    .map((scenario, i) => ({ ...scenario, tag: 9000 + i }));
-  const asleep = [
-    ...matrix("abandoned", ["recv", "ssend", "probe", "irecv", "allreduce"], 1, shift),
-    ...matrix("crossed", ["recv", "ssend", "irecv"], 1, shift),
-    ...matrix("late", ["recv", "ssend", "allreduce", "await"], 1, shift)
-      .map((scenario) => ({ ...scenario, timeout: 600 })),
+  const abandoned = matrix("abandoned", ["recv", "ssend", "probe", "irecv", "allreduce"], shift);
+  const crossed = matrix("crossed", ["recv", "ssend", "irecv"], shift);
+  const late = matrix("late", ["recv", "ssend", "allreduce", "await"], shift);
+  const slow = matrix("slow", ["computes", "sleeps", "awaits", "awaits a request"], shift, 4);
+  const recoverable = ["throw", "abort", "signal"].flatMap((how) => matrix("fault", [how], shift));
+  const launched = [
+    ...matrix("fault", Object.keys(FAULTS), shift),
+    ...matrix("bystander", ["sleeps", "awaits"], shift, 5),
+    ...[mismatches[shift], abandoned[shift], ...leftovers.splice(-2)],
   ];
-  const slow = matrix("slow", ["computes", "sleeps", "awaits", "awaits a request"], 1, shift);
-  const bystanders = matrix("bystander", ["sleeps", "awaits"], 1, shift)
-    .concat({ row: "bystander", how: "spins", withinMs: 1000, victim: shift, length: 3 })
-    .map((scenario) => ({ ...scenario, waiting: [(scenario.victim + 2) % 3] }));
-  return [
-    { atOnce: 1, scenarios: [...faults, ...mismatches, ...leftovers] },
-    { atOnce: 8, scenarios: [...slow.slice(0, 4), ...asleep] },
-    { atOnce: 1, scenarios: bystanders },
+  const lanes = [
+    { scenarios: launched },
+    { inPool: true, scenarios: [...recoverable, ...mismatches, ...abandoned, ...crossed] },
+    { inPool: true, scenarios: [...slow, ...leftovers] },
+    { inPool: true, timeout: 600, scenarios: late },
   ];
+  // This rank takes a core until the process ends.
+  return [lanes, [{ scenarios: matrix("bystander", ["spins"], shift + 5, 1) }]];
 }
 
 function lineOf(call: string): string {
@@ -138,11 +145,11 @@ const CHECKS = {
 
 for (const [shift, [label, flags]] of [["with FFI", ["-A"]], ["without FFI", ["-R"]]].entries()) {
   Deno.test(`the failure table, ${label}`, async (t) => {
-    const groups = plan(shift);
-    const stdin = JSON.stringify(groups);
+    const stages = plan(shift);
+    const stdin = JSON.stringify(stages);
     const { stdout, stderr } = succeeded(await runScript(PROGRAM, [], { flags, stdin }));
     const outcomes = stdout.trim().split("\n").map((line) => JSON.parse(line));
-    assertEquals(outcomes.length, groups.flatMap(({ scenarios }) => scenarios).length);
+    assertEquals(outcomes.length, stages.flat().flatMap(({ scenarios }) => scenarios).length);
 
     for (const [name, rows] of Object.entries(CHECKS)) {
       await t.step(name, () => {

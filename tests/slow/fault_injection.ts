@@ -1,10 +1,10 @@
-// `deno task test:faults [FIRST_SEED]`: 1,200 failures at random points of random jobs, with and
+// `deno task test:faults [FIRST_SEED]`: 1,000 failures at random points of random jobs, with and
 // without FFI. A wrong outcome is printed with its seed, which programs/injected_faults.ts replays.
 import { injectFaults } from "../launch/inject_faults.ts";
 import { TUNINGS } from "../support/tunings.ts";
 
 const BATCH = 100;
-const BATCHES = [...Array(3).fill("default thresholds"), ...Object.keys(TUNINGS).slice(1, 4)];
+const BATCHES = ["default thresholds", ...Object.keys(TUNINGS).slice(0, 4)];
 
 const first = Number(Deno.args[0] ?? 0);
 let seed = first;

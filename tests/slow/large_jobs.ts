@@ -1,9 +1,12 @@
-// `deno task test:slow`: buffers of more than 4 GiB, and jobs of 64 and 256 ranks, with and without
-// FFI. It needs about 10 GiB of memory.
+// `deno task test:slow [REGEX]`: buffers of more than 4 GiB, jobs of 64 and 256 ranks, and the
+// conformance suite in depth, with and without FFI. It needs about 10 GiB of memory.
 import { type Communicator, launch } from "../../mod.ts";
 import { expect, expectEqual } from "../conformance/expect.ts";
+import { runSuite } from "../conformance/run_suite.ts";
 import { runScript, succeeded } from "../support/subprocess.ts";
+import { TUNINGS } from "../support/tunings.ts";
 
+const MANY_RANK_CASES = "--only=across the thresholds|any source|barrier|split|grid";
 const BYTES = 2 ** 32 + 2 ** 20 + 24;
 
 /** Word i holds `scale * i`, which no copy to or from a wrong offset leaves intact. */
@@ -55,21 +58,35 @@ export default function main(comm: Communicator) {
   (comm.size === 2 ? hugeBuffers : manyRanks)(comm);
 }
 
-if (import.meta.main && Deno.args.length > 0) {
-  await launch(import.meta.url, { ranks: Number(Deno.args[0]) });
+if (import.meta.main && Deno.args[0] === "--launch") {
+  await launch(import.meta.url, { ranks: Number(Deno.args[1]) });
 } else if (import.meta.main) {
+  const runSelf = async (ffi: boolean, ranks: string) =>
+    succeeded(
+      await runScript(import.meta.url, ["--launch", ranks], {
+        flags: [ffi ? "-A" : "-R"],
+        deadlineMs: 900_000,
+      }),
+    );
   const jobs = {
-    "buffers of more than 4 GiB": [import.meta.url, "2"],
-    "the conformance suite on 64 ranks": [
-      ...["tests/conformance/main.ts", "--ranks=64", "--depth=0", "--max-bytes=40000"],
-    ],
-    "256 ranks": [import.meta.url, "256"],
+    "buffers of more than 4 GiB": (ffi) => runSelf(ffi, "2"),
+    "64 ranks": (ffi) => runSuite(ffi, "64", ["--depth=0", "--max-bytes=5000", MANY_RANK_CASES]),
+    "256 ranks": (ffi) => runSelf(ffi, "256"),
+    "every case on 3, 4, 7 and 18 ranks": (ffi) => runSuite(ffi, "3,4,7,18", []),
+    "every combination on 2 ranks": (ffi) => runSuite(ffi, "2", ["--depth=2"]),
+    async "every case at forced thresholds"(ffi) {
+      for (const tuning of Object.values(TUNINGS).slice(1)) {
+        await runSuite(ffi, "5", ["--depth=0", "--max-bytes=10000"], tuning);
+      }
+    },
   };
-  for (const [name, [script, ...args]] of Object.entries(jobs)) {
-    for (const [label, flag] of [["with FFI", "-A"], ["without FFI", "-R"]]) {
-      const options = { flags: [flag], deadlineMs: 900_000 };
-      const { elapsedMs } = succeeded(await runScript(script, args, options));
-      console.log(`Passed in ${(elapsedMs / 1000).toFixed(0)} s: ${name}, ${label}`);
+  for (const [name, job] of Object.entries(jobs)) {
+    if (!RegExp(Deno.args[0] ?? "").test(name)) continue;
+    for (const ffi of [true, false]) {
+      const started = performance.now();
+      await job(ffi);
+      const seconds = ((performance.now() - started) / 1000).toFixed(0);
+      console.log(`Passed in ${seconds} s: ${name}, ${ffi ? "with" : "without"} FFI`);
     }
   }
 }

@@ -1,18 +1,20 @@
-import { launch, type LaunchOptions } from "../../mod.ts";
+import { Pool } from "../../mod.ts";
 
 /**
- * Registers one test for each function in a module's `checks`. It runs on every rank of a job of
- * its own, and passes unless it throws.
+ * Registers a test with one step for each function in a module's `checks`. It runs on every rank,
+ * and passes unless it throws.
  */
-export async function testRankChecks(module: string, options: LaunchOptions = {}): Promise<void> {
-  for (const name of Object.keys((await import(module)).checks)) {
-    Deno.test(name, async () => {
-      const signal = AbortSignal.timeout(60_000);
-      await launch(import.meta.url, { ranks: 2, signal, ...options, args: [module, name] });
-    });
-  }
+export function testRankChecks(title: string, module: string, ranks: number): void {
+  Deno.test(title, async (t) => {
+    await using pool = await Pool.start(import.meta.url, { ranks });
+    for (const name of Object.keys((await import(module)).checks)) {
+      await t.step(name, async () => {
+        await pool.run("runCheck", [module, name], { signal: AbortSignal.timeout(60_000) });
+      });
+    }
+  });
 }
 
-export default async function runCheck(comm: unknown, module: string, name: string) {
+export async function runCheck(comm: unknown, module: string, name: string) {
   await (await import(module)).checks[name](comm);
 }

@@ -107,7 +107,8 @@ export const checks = {
     expectEqual([pointerChecks, stagedBytes], [0, 0]);
   },
 
-  "stats() is a snapshot of this rank's sends"(comm: Communicator) {
+  "stats() is a snapshot of this rank's sends"(world: Communicator) {
+    using comm = world.dup();
     const before = comm.stats();
     expectEqual(before, { pointerChecks: 0, stagedBytes: 0, messagesSent: 0, bytesSent: 0 });
     const long = new Float64Array(100_000);

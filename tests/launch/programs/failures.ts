@@ -1,6 +1,6 @@
-// Runs failing jobs, a few at a time, and prints how each ended as a line of JSON. The scenarios
+// Runs failing jobs, in lanes side by side, and prints how each ended as a line of JSON. The scenarios
 // come as JSON on standard input. It never calls Deno.exit: the process must end by itself.
-import { type Communicator, launch, MpiError } from "../../../mod.ts";
+import { type Communicator, launch, MpiError, Pool } from "../../../mod.ts";
 import { pause } from "../../conformance/context.ts";
 import { FAULTS, Watch } from "./faults.ts";
 
@@ -111,7 +111,7 @@ const ROWS = {
   },
 
   async slow(comm, { how, victim, length }) {
-    if (comm.rank === victim) await SLOW_WORK[how](2500, comm);
+    if (comm.rank === victim) await SLOW_WORK[how](2200, comm);
     return comm.bcast(new Float64Array(length).fill(comm.rank), { root: victim }).at(-1);
   },
 };
@@ -133,33 +133,37 @@ function summarize(error: unknown) {
   return { name, message, stack, code, rank, exitCode, isMpiError, cause: summarize(cause) };
 }
 
-async function runScenario(scenario) {
+const RANKS = 3;
+
+async function runScenario(scenario, timeout?: number, pool?: Pool) {
   const watch = new Watch();
-  const { ranks = 3, timeout, waiting = [] } = scenario;
-  const options = { ranks, timeout, signal: watch.signal(), args: [scenario, watch.words] };
-  const outcome = await launch(import.meta.url, options).then(
+  const [signal, args] = [watch.signal(), [scenario, watch.words]];
+  const job = pool?.run("default", args, { signal }) ??
+    launch(import.meta.url, { ranks: RANKS, timeout, signal, args });
+  const outcome = await job.then(
     (results) => ({ results }),
     (error) => ({ error: summarize(error), delayMs: watch.sinceMark() }),
   );
   watch.end();
-  const unaborted = await watch.unaborted(waiting);
-  return { scenario, ...outcome, unaborted };
+  return { scenario, ...outcome, unaborted: await watch.unaborted(scenario.waiting ?? []) };
+}
+
+async function runLane({ inPool, timeout, scenarios }) {
+  await using pool = inPool
+    ? await Pool.start(import.meta.url, { ranks: RANKS, timeout })
+    : undefined;
+  for (const scenario of scenarios) {
+    let outcome = await runScenario(scenario, timeout, pool);
+    // A busy machine can delay one report, but not the same one three times.
+    for (let tries = 1; tries < 3 && outcome.delayMs >= scenario.withinMs; tries++) {
+      outcome = await runScenario(scenario, timeout, pool);
+    }
+    console.log(JSON.stringify(outcome));
+  }
 }
 
 if (import.meta.main) {
-  // Each group runs after the one before it has ended.
-  for (const { atOnce, scenarios } of await new Response(Deno.stdin.readable).json()) {
-    const queue = scenarios.values();
-    const outcomes = [];
-    await Promise.all(Array.from({ length: atOnce }, async () => {
-      for (const scenario of queue) outcomes.push(await runScenario(scenario));
-    }));
-    for (let outcome of outcomes) {
-      // A busy machine can delay one report, but not the same one three times.
-      for (let tries = 1; tries < 3 && outcome.delayMs >= outcome.scenario.withinMs; tries++) {
-        outcome = await runScenario(outcome.scenario);
-      }
-      console.log(JSON.stringify(outcome));
-    }
+  for (const lanes of await new Response(Deno.stdin.readable).json()) {
+    await Promise.all(lanes.map(runLane));
   }
 }

@@ -95,7 +95,7 @@ export const FAULTS = {
     memory.toArray();
   },
   abort: (comm: Communicator) => comm.abort(42),
-  signal: (_comm: Communicator, watch: Watch) => (watch.fireSignal(), stayAlive()),
+  signal: (_comm: Communicator, watch: Watch) => (watch.fireSignal(), watch.waitForEnd()),
 };
 
 /** The code with which each fault must reject the launch. */

@@ -18,9 +18,12 @@ const RECOVERABLE = [
   "stop",
 ];
 
+/** A length that is past the thresholds. Forced ones are low, and cut long buffers very finely. */
+const LONG = Deno.env.get("MPI4DENO_TUNING") ? 500 : 10_000;
+
 function planTrial(seed: number) {
   const random = new Random(seed);
-  const [ranks, inPool] = [random.pick([2, 3, 5]), random.chance(0.8)];
+  const [ranks, inPool] = [random.pick([2, 3, 5]), random.chance(0.9)];
   const faults = inPool ? RECOVERABLE : [...Object.keys(FAULTS), "mismatch"];
   const fault = random.chance(0.02) ? "deadlock" : random.pick(faults);
   const [victim, step] = [random.int(0, ranks - 1), random.int(0, 11)];
@@ -28,19 +31,23 @@ function planTrial(seed: number) {
 }
 
 async function work(comm: Communicator, { seed, fault, victim, step }, watch: Watch) {
-  const ctx = new Context(comm, { seed, kinds: ["array+array+shared+mpi:alloc_mem"] });
+  const ctx = new Context(comm, {
+    seed,
+    maxBytes: 40 * LONG,
+    kinds: ["array+array+shared+mpi:alloc_mem"],
+  });
   ctx.begin("faults");
   const pending = [];
   // A job that is stopped from outside has no end of its own.
   for (let i = 0; i < 12 || fault === "stop"; i++) {
     if (ctx.own.chance(0.1)) pause(ctx.own.float());
     if (i === step && fault === "mismatch") {
-      comm.allreduce(new Int32Array(ctx.shared.logInt(99_999) + +(comm.rank === victim)), "sum");
+      comm.allreduce(new Int32Array(ctx.shared.logInt(10 * LONG) + +(comm.rank === victim)), "sum");
     } else if (i === step && comm.rank === victim && fault !== "stop") {
       await (fault === "deadlock" ? comm.recv(Int8Array, { tag: 7 }) : FAULTS[fault](comm, watch));
     }
     const isLong = ctx.shared.chance(0.3);
-    const given = isLong ? { type: Float32Array, length: ctx.shared.int(10_000, 200_000) } : {};
+    const given = isLong ? { type: Float32Array, length: ctx.shared.int(1, 20) * LONG } : {};
     if (ctx.shared.chance(0.35)) {
       await checkTransfer(ctx, comm, given);
       continue;
