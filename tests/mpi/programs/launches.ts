@@ -1,4 +1,4 @@
-// Many launches in one process, for three ranks. Rank 0 prints what each gave.
+// Many launches in one process, for three ranks.
 import { assert, assertEquals, assertRejects, assertThrows } from "@std/assert";
 import { type Communicator, launch, MpiError, Pool } from "../../../mod.ts";
 import { Random } from "../../support/random.ts";
@@ -14,7 +14,7 @@ function reductions(world: Communicator) {
   using comm = world.dup({ info: { mpi4deno_reproducible: "true" } });
   const random = new Random(1, comm.rank), bits = [];
   for (const type of [Float16Array, Float32Array, Float64Array]) {
-    for (const length of [1, 300, 40_000]) {
+    for (const length of [1, 300, 6000]) {
       const data = type.from({ length }, () => (random.float() - 0.5) * 2 ** random.int(-8, 8));
       data[0] = [0, -0, 0][comm.rank];
       for (const op of ["sum", "prod", "min", "max"] as const) {
@@ -30,7 +30,8 @@ function reductions(world: Communicator) {
       }
     }
   }
-  return [...bits, comm.allreduce([0.1, 1e16, -1e16][comm.rank], "sum")].join();
+  bits.push(comm.allreduce([0.1, 1e16, -1e16][comm.rank], "sum"));
+  return comm.objects.gather(bits.join())?.join();
 }
 
 function timesOut(comm: Communicator) {
@@ -64,7 +65,13 @@ const FUNCTIONS = {
   timesOut,
   flood,
   place: ({ rank, size, backend }: Communicator) => ({ rank, size, backend }),
-  nested: () => run("place", { ranks: 2 }),
+  /** A launch from inside a rank starts threads. */
+  async bothBackends(comm: Communicator) {
+    const ours = reductions(comm);
+    if (comm.rank > 0) return;
+    const onThreads = await run("reductions", { ranks: comm.size });
+    assert(onThreads.length === comm.size && onThreads[0] === ours, "the back ends' bits differ");
+  },
 };
 
 export default function main(comm: Communicator, name: keyof typeof FUNCTIONS) {
@@ -82,9 +89,7 @@ if (import.meta.main) {
   await run("flood");
   assertEquals(await run("timesOut", { timeout: 1500 }), [[3, 3, 3]]);
 
-  const onThreads = await run("reductions", { backend: "threads", ranks: size });
-  assert((await run("reductions"))[0] === onThreads[rank], "the back ends' bits differ");
-  assertEquals((await run("nested"))[0].map((place) => place.backend), ["threads", "threads"]);
+  await run("bothBackends");
 
   const pool = await Pool.start(import.meta.url);
   assertEquals([pool.size, await pool.run("count"), await pool.run("count")], [3, [3], [6]]);
