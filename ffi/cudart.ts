@@ -70,7 +70,13 @@ export const CUDART_SYMBOLS = {
     optional: true,
   },
   cudaLibraryUnload: { parameters: ["usize"], result: "i32", optional: true },
-  // Deprecated in 13, where the three above always exist.
+  // From 12.5 on.
+  cudaGetDriverEntryPointByVersion: {
+    parameters: [/* name */ "buffer", "buffer", /* version */ "u32", "u64", /* status */ "buffer"],
+    result: "i32",
+    optional: true,
+  },
+  // Deprecated in 13.
   cudaGetDriverEntryPoint: {
     parameters: [/* name */ "buffer", "buffer", /* flags */ "u64", /* status */ "buffer"],
     result: "i32",

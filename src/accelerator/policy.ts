@@ -91,6 +91,11 @@ export class MemoryPolicy {
     source.finish();
   }
 
+  /** Lets a copy from another rank's device go directly, where the hardware allows it. */
+  connect(device: number): void {
+    if (device !== EVERY_DEVICE) currentDevice("receive from a device").connect(device);
+  }
+
   /** The pointer check, and every way round it. Undefined stands for ordinary host memory. */
   #find(action: string, data: Data): Location | undefined {
     const kind = isArray(data) ? undefined : data.kind;

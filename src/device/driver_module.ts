@@ -1,23 +1,31 @@
-import {
-  bindDriver,
-  cString,
-  CUDA,
-  type Cudart,
-  type Driver,
-  readCString,
-} from "../../ffi/cudart.ts";
+import { bindDriver, cString, CUDA, type Driver, readCString } from "../../ffi/cudart.ts";
 import { MpiError } from "../core/errors.ts";
 import type { Device } from "./device.ts";
 import { check, cudaError } from "./errors.ts";
 import { type Entry, JitLog, type Module, unknownKernel } from "./module.ts";
+import { requireRuntime } from "./status.ts";
+
+/** The CUDA version whose signatures the bindings have. */
+const DRIVER_ABI = 12000;
+const BY_VERSION_SINCE = 12050;
 
 let bound: Driver | undefined;
 
-function driverOf(api: Cudart, action: string): Driver {
+function driverOf(action: string): Driver {
+  const { api, runtimeVersion } = requireRuntime(action);
   return bound ??= bindDriver((name) => {
     const out = new BigUint64Array(1);
-    const code = api.cudaGetDriverEntryPoint?.(cString(name), out, 0n, new Int32Array(1)) ?? 0;
-    check(action, "cudaGetDriverEntryPoint", code);
+    const [symbol, status] = [cString(name), new Int32Array(1)];
+    // Left to itself a runtime asks for its own version, which an older driver may refuse.
+    const code = runtimeVersion < BY_VERSION_SINCE
+      ? undefined
+      : api.cudaGetDriverEntryPointByVersion?.(symbol, out, DRIVER_ABI, 0n, status);
+    if (code !== undefined) check(action, "cudaGetDriverEntryPointByVersion", code);
+    else {check(
+        action,
+        "cudaGetDriverEntryPoint",
+        api.cudaGetDriverEntryPoint!(symbol, out, 0n, status),
+      );}
     // A function that is missing is reported as a success.
     if (out[0]) return out[0];
     throw new MpiError("CUDA", `Cannot ${action}: the driver has no ${name}; update the driver`);
@@ -32,7 +40,7 @@ export class DriverModule implements Module {
   readonly #handle: bigint;
 
   constructor(device: Device, ptx: string, action: string, log = new JitLog()) {
-    this.#driver = driverOf(device.api, action);
+    this.#driver = driverOf(action);
     this.#ptx = ptx;
     this.#device = device;
     const out = new BigUint64Array(1);

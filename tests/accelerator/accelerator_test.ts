@@ -30,7 +30,7 @@ standInTest(
 );
 
 // These cannot fail, are the business of cuda.status(), or only clean up.
-const NEVER_REPORTED = /Version|Error|GetDeviceCount|Destroy|Unload|cudaDeviceSynchronize/;
+const NEVER_REPORTED = /GetVersion|Error|GetDeviceCount|Destroy|Unload|cudaDeviceSynchronize/;
 const calls = Object.keys({ ...CUDART_SYMBOLS, ...DRIVER_SYMBOLS })
   .filter((name) => !NEVER_REPORTED.test(name));
 const ofOldRuntimes = (name: string) => /^cu[A-Z]|EntryPoint/.test(name);
@@ -40,6 +40,6 @@ standInTest("a failure of each runtime call is named on every rank, and leaks no
 });
 
 standInTest("a failure of each driver call is named on every rank, and leaks nothing", FAILURES, {
-  args: calls.filter(ofOldRuntimes),
+  args: calls.filter((name) => ofOldRuntimes(name) && name !== "cudaGetDriverEntryPoint"),
   env: { STAND_IN_RUNTIME_VERSION: "12060" },
 });

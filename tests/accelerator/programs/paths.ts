@@ -12,6 +12,14 @@ import {
   stagedBy,
 } from "./ranks.ts";
 
+export function aMessageBetweenDevicesSeeksPeerAccess(comm) {
+  using data = filled(9000, 1);
+  if (comm.rank === 0) comm.send(data, 1);
+  if (comm.rank !== 1) return;
+  comm.recv(data);
+  if (ON_STAND_IN) assertEquals(threadCount("cudaDeviceEnablePeerAccess"), 1);
+}
+
 export function deviceDataNeverVisitsTheHost(comm) {
   assertMatch(reasonOf(comm), /device to device.*in kernels/);
   const counts = (length) => [0, length / 3, 2 * length / 3];

@@ -71,9 +71,10 @@ cudaError_t findFunction(Function** out, Code* code, const std::string& name) {
   if (start == code->ptx.npos) return cudaErrorSymbolNotFound;
   const HostKernel* host = hostKernel(name);
   if (!host) return cudaErrorNoKernelImageForDevice;
-  const size_t end = std::min(code->ptx.find(".entry ", start + 1), code->ptx.find(".extern", start));
-  const int staticShared = staticSharedOf(code->ptx.substr(start, end - start));
-  const bool hasBarriers = code->ptx.find("bar.sync") != code->ptx.npos;
+  const std::string body = code->ptx.substr(start, code->ptx.find(".entry ", start + 1) - start);
+  const int staticShared = staticSharedOf(body.substr(0, body.find(".extern")));
+  // Taking turns costs microseconds a thread, so it is kept for kernels that may need it.
+  const bool hasBarriers = body.find("bar.sync") != body.npos || body.find("call") != body.npos;
   const int cap = DEFAULT_SHARED - staticShared;
   auto& functions = immortal<std::map<std::pair<Code*, std::string>, Function>>();
   const Function function = {code, host, staticShared, hasBarriers, {cap, cap}};
@@ -292,19 +293,29 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned gridX, unsigned gridY, unsig
   });
 }
 
+static cudaError_t findEntryPoint(const char* name, void** out, int version,
+                                  unsigned long long flags, cudaDriverEntryPointQueryResult* status) {
+  if (flags != cudaEnableDefault || version > settings().driverVersion) return cudaErrorInvalidValue;
+  *out = nullptr;
+#define OFFER(FUNCTION) \
+  if (strcmp(name, #FUNCTION) == 0) *out = reinterpret_cast<void*>(FUNCTION);
+  OFFER(cuGetErrorName) OFFER(cuModuleLoadDataEx) OFFER(cuModuleGetFunction) OFFER(cuModuleUnload)
+  OFFER(cuFuncGetAttribute) OFFER(cuFuncSetAttribute) OFFER(cuLaunchKernel)
+#undef OFFER
+  if (status) *status = *out ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
+  return cudaSuccess;
+}
+
 cudaError_t cudaGetDriverEntryPoint(const char* name, void** out, unsigned long long flags,
                                     cudaDriverEntryPointQueryResult* status) {
   return call(__func__, [&] {
-    if (flags != cudaEnableDefault) return cudaErrorInvalidValue;
-    *out = nullptr;
-#define OFFER(FUNCTION) \
-  if (strcmp(name, #FUNCTION) == 0) *out = reinterpret_cast<void*>(FUNCTION);
-    OFFER(cuGetErrorName) OFFER(cuModuleLoadDataEx) OFFER(cuModuleGetFunction)
-    OFFER(cuModuleUnload) OFFER(cuFuncGetAttribute) OFFER(cuFuncSetAttribute)
-    OFFER(cuLaunchKernel)
-#undef OFFER
-    if (status) *status = *out ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
-    return cudaSuccess;
+    return findEntryPoint(name, out, settings().runtimeVersion, flags, status);
   });
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** out, unsigned version,
+                                             unsigned long long flags,
+                                             cudaDriverEntryPointQueryResult* status) {
+  return call(__func__, [&] { return findEntryPoint(name, out, version, flags, status); });
 }
 }
