@@ -134,7 +134,7 @@ export class Receive extends Task<Received> implements Posted {
       return this.#readSharedBuffer(doubles[cell + at.BUFFER_ID >> 3]!, address);
     }
     if (kind === at.AT_ADDRESS && onHost(target)) this.#pull(addressOf(target), address, bytes);
-    else this.#copyWithDevice(target, address, bytes, kind === at.ON_DEVICE);
+    else this.#copyWithDevice(target, cell, bytes, kind === at.ON_DEVICE);
     this.#finish();
   }
 
@@ -176,10 +176,16 @@ export class Receive extends Task<Received> implements Posted {
     }
   }
 
-  #copyWithDevice(target: Located, from: number, bytes: number, fromDevice: boolean): void {
-    beginCopy();
+  #copyWithDevice(target: Located, cell: number, bytes: number, fromDevice: boolean): void {
+    const from = doubles[cell + at.ADDRESS >> 3]!, { policy } = this.#group;
     try {
-      if (onHost(target)) this.#group.policy.copyFromDevice(addressOf(target), from, bytes);
+      if (!onHost(target)) {
+        // Before the copy begins, so that a stopped job does not wait for the user's kernels.
+        target.settle();
+        if (fromDevice) policy.connect(doubles[cell + at.BUFFER_ID >> 3]!);
+      }
+      beginCopy();
+      if (onHost(target)) policy.copyFromDevice(addressOf(target), from, bytes);
       else target.write(0, from, bytes, fromDevice);
     } catch (error) {
       throw failJob(error);

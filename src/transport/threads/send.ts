@@ -2,6 +2,7 @@
 // stays in the caller's buffer until the receiver replies that it has it all.
 
 import { addressOf } from "../../../ffi/libc.ts";
+import type { CudaBuffer } from "../../accelerator/cuda_buffer.ts";
 import { elementCount, type Located, onHost } from "../../core/buffers.ts";
 import type { ElementType, TypedArray } from "../../core/element_types.ts";
 import type { Signature } from "../../core/signature.ts";
@@ -111,6 +112,7 @@ export class LargeSend extends Task<void> {
       if (!this.#group.sharesDevices) return at.STREAMED;
       data.settle();
       doubles[cell + at.ADDRESS >> 3] = data.address;
+      doubles[cell + at.BUFFER_ID >> 3] = (data as CudaBuffer).device;
       return at.ON_DEVICE;
     }
     if (ffi) {
