@@ -43,7 +43,7 @@ async function libraryOf(
   flags: string[],
 ): Promise<string | undefined> {
   const { success, stdout } = await new Deno.Command(Deno.execPath(), {
-    args: ["info", "--json", ...flags, app],
+    args: ["info", "--json", ...isGranted("import") ? ["--allow-import"] : [], ...flags, app],
     // Unlike `deno run`, it looks for the configuration from here.
     cwd: directory,
     stderr: "null",

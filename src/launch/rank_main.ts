@@ -21,6 +21,7 @@ import { type RankBackend, threadsBackend } from "./threads_rank.ts";
 export const RANK_ENTRY: string = import.meta.url;
 
 const NAMED_IN_WARNING = 10;
+const LIBRARY_FRAMES = 20;
 
 function warnOf(what: string, items: Iterable<string>): void {
   const named: string[] = [];
@@ -46,6 +47,8 @@ class Rank {
 
   constructor(rankSetup: RankSetup) {
     this.#setup = rankSetup;
+    // The library's own frames can fill the usual ten, which would leave out the user's call.
+    (Error as { stackTraceLimit?: number }).stackTraceLimit! += LIBRARY_FRAMES;
     rankState.report = (error, shared) => {
       const packed = packError(unwrapSuppressed(error));
       this.#report({ type: "failed", rank: rankState.rank, error: packed, shared });

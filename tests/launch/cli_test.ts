@@ -104,6 +104,14 @@ Deno.test("the command prints a failure once, with its rank and only the user's 
   assertEquals(frames.filter((frame) => !frame.includes("commanded.ts")), []);
 });
 
+Deno.test("the command shows the user's line for an error from deep in the library", async () => {
+  const { stderr } = await command(["-n", "2", APP, "truncate"]);
+  assertMatch(
+    stderr,
+    /^mpi4deno: TRUNCATED on rank 0: .*\n +at main \(.*commanded\.ts:\d+:\d+\)\n$/,
+  );
+});
+
 Deno.test("the command exits with an abort's code, and with 1 on a deadlock or a timeout", async () => {
   const [abort, deadlock, timeout] = await Promise.all([
     command(["-n", "2", APP, "abort"]),
@@ -160,6 +168,21 @@ Deno.test("the command finds the app's import map from anywhere, or takes the on
     });
     assertEquals(succeeded(outcome).stdout, `${word} 3\n`);
   }
+});
+
+Deno.test("the command runs a job on a copy of the library that the app imports by URL", async () => {
+  using directory = tempDir();
+  await using server = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    ({ url }) => new Response(Deno.readFileSync(repoPath(new URL(url).pathname.slice(1)))),
+  );
+  Deno.writeTextFileSync(
+    `${directory.path}/app.ts`,
+    `import { Communicator } from "http://127.0.0.1:${server.addr.port}/mod.ts";
+    export default (comm) => console.log(comm instanceof Communicator);`,
+  );
+  const options = { cwd: directory.path, env: { DENO_DIR: `${directory.path}/cache` } };
+  assertEquals(succeeded(await command(["-n", "1", "app.ts"], options)).stdout, "true\n");
 });
 
 for (const mpi of MPI_INSTALLS) {

@@ -17,6 +17,10 @@ export default function main(comm: Communicator, action: string, ...rest: string
     case "throw":
       if (isLast) explode();
       break;
+    case "truncate":
+      if (isLast) comm.send(new Int8Array(9), 0);
+      else comm.recv(new Int8Array(2));
+      break;
     case "abort":
       if (isLast) comm.abort(7);
       break;
