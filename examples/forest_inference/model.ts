@@ -1,8 +1,10 @@
 // Reads a model as XGBoost 1.0 and later save it.
-import { COLUMN, type Forest, IF_MISSING, LEFT, NODE_WORDS, VALUE } from "./forest.ts";
+import { type Forest, NODE_LAYOUT } from "./forest.ts";
 import { damaged, Field } from "./model_document.ts";
 import { naming } from "./naming.ts";
 import { type Link, linkOf, type Objective, OBJECTIVES } from "./objectives.ts";
+
+const { NODE_WORDS, VALUE, COLUMN, LEFT, IF_MISSING } = NODE_LAYOUT;
 
 export interface Model {
   forest: Forest;
@@ -64,7 +66,7 @@ function checkSupported(tree: Field, columns: number): void {
       'its leaves hold vectors, which is not supported; train with multi_strategy="one_output_per_tree"',
     );
   }
-  const node = tree.optional("split_type")?.list().findIndex((type) => type !== 0) ?? -1;
+  const node = tree.optional("split_type")?.list().findIndex((type) => Number(type) !== 0) ?? -1;
   if (node < 0) return;
   const column = tree.get("split_indices").item(node).integer(0, columns - 1);
   throw new Error(

@@ -8,23 +8,21 @@ const onGpu = async (script, ...args) =>
   await runScript(repoPath(script), args, { env: await cudaEnv(KERNEL) });
 
 testUnless(NO_CUDA, "the forest kernel is right in all three placements", async () => {
-  succeeded(await onGpu("tests/examples/forest/placements.ts"));
+  const { stdout } = succeeded(await onGpu("tests/examples/forest/placements.ts"));
+  assertMatch(stdout, /within the default limit: a row takes 124 bytes of the default 45056/);
+  assertMatch(stdout, /--placement shared was given; 11263 of 13312 columns fit/);
+  assertMatch(stdout, /with rows in global memory: --placement global was given/);
 });
 
-testUnless(NO_CUDA, "forest inference opts in for wide rows only, and says why", async () => {
+testUnless(NO_CUDA, "forest inference opts in for wide rows, and says why", async () => {
   using directory = tempDir();
   const out = `${directory.path}/out.npy`;
-  const cases = [
-    ["cancer", [], /within the default limit: a row takes 124 bytes of the default 45056/],
-    ["wide", [], /with the opt-in: a row takes 53252 bytes, past the default 45056 but within/],
-    ["wide", ["--placement=shared"], /shared was given; 11263 of 13312 columns fit/],
-  ];
-  for (const [name, flags, reason] of cases) {
-    const outcome = await onGpu(PROGRAM, ...inputsOf(name), out, "--ranks=2", ...flags);
-    assertMatch(succeeded(outcome).stdout, /^\d ranks? on GPU 0, with rows in shared memory/);
-    assertMatch(outcome.stdout, reason);
-    assertMatchesXgboost(out, name);
-  }
+  const { stdout } = succeeded(await onGpu(PROGRAM, ...inputsOf("wide"), out, "--ranks=1"));
+  assertMatch(
+    stdout,
+    /^1 rank on GPU 0, with rows in shared memory with the opt-in: a row takes 53252 bytes, past the default 45056 /,
+  );
+  assertMatchesXgboost(out, "wide");
 });
 
 const needsStandIn = ON_REAL_GPU ? "needs the stand-in" : NO_STAND_IN;

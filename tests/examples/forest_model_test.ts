@@ -48,10 +48,16 @@ Deno.test("the forest's CPU scorer agrees bit for bit with a plain walk of rando
   }
 });
 
-Deno.test("a forest model may be indented, and have a byte order mark and infinite thresholds", () => {
+Deno.test("a forest model may be indented, with a BOM, quoted numbers or infinite thresholds", () => {
   const text = savedText("3.4.2/logistic.json"), model = parseModel(Buffer.from(text));
   const indented = JSON.stringify(JSON.parse(text), null, "\t").replaceAll("\n", "\r\n");
   assertEquals(parseModel(Buffer.from(`\ufeff${indented}\r\n`)), model);
+  assertEquals(
+    parseModel(
+      Buffer.from(JSON.stringify(JSON.parse(text), (_, x) => typeof x === "number" ? `${x}` : x)),
+    ),
+    model,
+  );
   const infinite = text.replace(/("split_conditions":\[)[^,]+/, "$1-Infinity");
   assertEquals(
     new Float32Array(parseModel(Buffer.from(infinite)).forest.nodes.buffer)[0],

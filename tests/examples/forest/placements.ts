@@ -17,8 +17,8 @@ const RANKS = 2;
 async function checkCases() {
   using directory = tempDir();
   await using pool = await Pool.start(repoPath(PROGRAM), { ranks: RANKS });
-  // The opt-in comes last, so that the others are seen to do without it.
-  for (const placement of ["shared", "global", "opt-in"]) {
+  // The first two are seen to do without the opt-in.
+  for (const placement of ["shared", "global", "opt-in", undefined]) {
     for (const name of CASES) {
       const [modelPath, rowsPath] = inputsOf(name);
       const outPath = `${directory.path}/${name}-${placement}.npy`;
@@ -27,7 +27,10 @@ async function checkCases() {
       assertMatchesXgboost(outPath, name);
       if (!ON_STAND_IN) continue;
       assertEquals(processCount("launches") - launches, RANKS);
-      assertEquals(processCount("opt-ins"), placement === "opt-in" ? RANKS : 0);
+      assertEquals(
+        processCount("opt-ins"),
+        placement === "shared" || placement === "global" ? 0 : RANKS,
+      );
     }
   }
 }
