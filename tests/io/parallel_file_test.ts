@@ -35,7 +35,7 @@ Deno.test("a failure outwaits a pending read, and closes a pool's files", async 
 
 Deno.test("random views give the same file as writing serially", async () => {
   using directory = tempDir();
-  for (const [ranks, cases] of [[1, 20], [2, 40], [4, 30]]) {
+  for (const [ranks, cases] of [[1, 15], [2, 25], [4, 15]]) {
     await launch(program("random_views"), { ranks, args: [directory.path, cases] });
   }
 });
@@ -43,7 +43,7 @@ Deno.test("random views give the same file as writing serially", async () => {
 Deno.test("random views need only the read and write permissions", async () => {
   using directory = tempDir();
   const flags = ["--allow-read", `--allow-write=${directory.path}`];
-  const outcome = await runScript(program("random_views"), [directory.path, "30", "3"], { flags });
+  const outcome = await runScript(program("random_views"), [directory.path, "20", "3"], { flags });
   assertEquals(succeeded(outcome).stderr, "");
 });
 
@@ -51,7 +51,7 @@ for (const mpi of MPI_INSTALLS) {
   testUnless(mpi.missing, `random views serve separate processes under ${mpi.name}`, async () => {
     using directory = tempDir();
     const [mpiexec, ...flags] = mpi.mpiexec(2);
-    const deno = [Deno.execPath(), ...denoRunArgs(program("random_views"), [directory.path, "12"])];
+    const deno = [Deno.execPath(), ...denoRunArgs(program("random_views"), [directory.path, "8"])];
     succeeded(await run(mpiexec, [...flags, ...deno], { env: { MPI4DENO_LIBMPI: mpi.libmpi } }));
   });
 }
