@@ -67,7 +67,7 @@ testUnless(
   "NumPy loads heat.ts's checkpoint, and computes the same field",
   async () => {
     using directory = tempDir();
-    succeeded(await heat(directory.path, 6, 50));
+    succeeded(await heat(directory.path, 4, 50));
     const outcome = await run(peer.bin("python"), ["-c", NUMPY_CHECK], { cwd: directory.path });
     assertEquals(succeeded(outcome).stdout, `(${SIZE}, ${SIZE}) float64 True\n`);
   },
