@@ -9,6 +9,7 @@ const BATCH_MS = 6;
 const CROWDED_BATCH_MS = 15;
 const CROWDED_RANKS = 8;
 const CROWDED_CORES = 2;
+const DEADLINE_MS = 600_000;
 const STARTS_PER_ROUND = 3;
 const SMALLEST_PYTHON_JOB = "from mpi4py import MPI; assert MPI.COMM_WORLD.allreduce(1) == 2";
 
@@ -87,7 +88,9 @@ export async function runSeries(
   ];
   // Threads that numpy starts, and never needs, would compete with the ranks.
   const runOnce = async () =>
-    succeeded(await run(program!, args, { env: { OPENBLAS_NUM_THREADS: "1" } }));
+    succeeded(
+      await run(program!, args, { env: { OPENBLAS_NUM_THREADS: "1" }, deadlineMs: DEADLINE_MS }),
+    );
 
   if (workload === "startup") {
     const times: number[] = [];

@@ -17,7 +17,7 @@ const USAGE = `Usage: deno task bench [SECTION...] [options]
 Sections, by default all: ${Object.keys(SECTIONS).join(", ")}
 
   --filter REGEX  only the cells that match, such as 'allreduce' or ':4096$'
-  --rounds N      how many interleaved rounds to take the median of (default 5)
+  --rounds N      how many interleaved rounds to take the median of (default 3)
   --quick         one round
   --reuse         take the peers' times from earlier runs, where there are any
   --write-docs    after a whole run, rewrite the chart and tables of docs/performance.md
@@ -51,7 +51,7 @@ function readOptions() {
       },
     });
     const filter = values.filter === undefined ? undefined : new RegExp(values.filter);
-    const rounds = Number(values.rounds ?? (values.quick ? 1 : 5));
+    const rounds = Number(values.rounds ?? (values.quick ? 1 : 3));
     if (!Number.isInteger(rounds) || rounds < 1) refuse(`--rounds is ${values.rounds}`);
     for (const name of positionals) if (!(name in SECTIONS)) refuse(`${name} is not a section`);
     if (values["write-docs"] && (positionals.length > 0 || filter || values.reuse)) {

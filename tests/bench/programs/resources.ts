@@ -3,7 +3,7 @@
 import process from "node:process";
 import { type Communicator, launch, MpiRequest } from "../../../mod.ts";
 import { median } from "../statistics.ts";
-import { measure } from "./timing.ts";
+import { measure, pause } from "./timing.ts";
 
 const MIB = 2 ** 20;
 
@@ -20,7 +20,6 @@ const peakMib = () => process.resourceUsage().maxRSS / 1024;
 
 /** The percentage of a core that the process uses while one rank sleeps and the other waits. */
 function idle(comm: Communicator) {
-  const pause = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
   // Start-up work, such as compiling, ends first.
   pause(300);
   comm.barrier();

@@ -6,6 +6,11 @@ const BATCHES = 3;
 /** Makes one call of the operation being timed. */
 export type Step = (call: number) => unknown;
 
+/** Blocks this thread, leaving its core to others. */
+export function pause(ms: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+}
+
 /** The milliseconds that the slowest rank takes. */
 function timeBatch(comm: Communicator, step: Step, calls: number): number {
   comm.barrier();
