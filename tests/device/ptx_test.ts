@@ -4,7 +4,7 @@ import * as compile from "../../src/device/kernels/compile.ts";
 import { ptxOf } from "../support/cudart/build.ts";
 import { NO_TOOLKIT, PTXAS } from "../support/cudart/toolkit.ts";
 import { testUnless } from "../support/skip.ts";
-import { repoPath, run, succeeded, tempDir } from "../support/subprocess.ts";
+import { repoPath, run, runScript, succeeded, tempDir } from "../support/subprocess.ts";
 
 for (const source of compile.kernelSources()) {
   const name = relative(repoPath("."), source);
@@ -30,3 +30,12 @@ for (const source of compile.kernelSources()) {
     assertEquals(essence(fresh) === essence(await ptxOf(source)), true, "the PTX is stale");
   });
 }
+
+Deno.test("generate:ptx refuses a source that its output would overwrite", async () => {
+  using folder = tempDir();
+  await Deno.writeTextFile(`${folder.path}/kernel.cpp`, "// mine");
+  const env = { INIT_CWD: folder.path };
+  const { stderr } = await runScript("src/device/kernels/generate.ts", ["kernel.cpp"], { env });
+  assertStringIncludes(stderr, `${folder.path}/kernel.cpp: its name does not end in .cu`);
+  assertEquals(await Deno.readTextFile(`${folder.path}/kernel.cpp`), "// mine");
+});

@@ -29,7 +29,8 @@ export function kernelSources(
 
 /** Where the module made from a source goes. */
 export function modulePathOf(source: string): string {
-  return source.replace(/\.cu$/, "_ptx_generated.ts");
+  if (source.endsWith(".cu")) return source.replace(/\.cu$/, "_ptx_generated.ts");
+  throw new TypeError(`Cannot embed the PTX of ${source}: its name does not end in .cu; rename it`);
 }
 
 /** The line by which a module tells which text of its source it was made from. */

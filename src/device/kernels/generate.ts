@@ -2,8 +2,10 @@
 import { resolve } from "node:path";
 import { kernelSources, modulePathOf, ptxModule } from "./compile.ts";
 
-const sources = Deno.args.length > 0 ? Deno.args.map((path) => resolve(path)) : kernelSources();
-for (const source of sources) {
-  await Deno.writeTextFile(modulePathOf(source), await ptxModule(source));
-  console.log(`Wrote ${modulePathOf(source)}`);
+// A task runs in the checkout, wherever it was started.
+const named = Deno.args.map((path) => resolve(Deno.env.get("INIT_CWD") ?? ".", path));
+for (const source of named.length > 0 ? named : kernelSources()) {
+  const module = modulePathOf(source);
+  await Deno.writeTextFile(module, await ptxModule(source));
+  console.log(`Wrote ${module}`);
 }

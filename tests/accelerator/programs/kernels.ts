@@ -59,7 +59,7 @@ function checkSharedMemory(device: number) {
   if (ON_STAND_IN) {
     assertEquals(optInBytes, [163, 99][device]! * 1024 - 256);
     assertEquals(counted(["opt-ins", "carveouts"], withinDefault), [0, 0]);
-    assertEquals(counted(["opt-ins", "carveouts"], beyondDefault), [1, 1]);
+    assertEquals(counted(["opt-ins", "carveout percent"], beyondDefault), [1, 100]);
   } else {
     withinDefault();
     beyondDefault();

@@ -23,6 +23,7 @@ export type Counter =
   | "launches"
   | "opt-ins"
   | "carveouts"
+  | "carveout percent"
   | "bytes to host"
   | "bytes to device"
   | "bytes between devices"

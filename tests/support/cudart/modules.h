@@ -95,6 +95,7 @@ cudaError_t setAttribute(const void* handle, int attribute, int value) {
   if (!function) return cudaErrorInvalidResourceHandle;
   if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout && value >= -1 && value <= 100) {
     count("carveouts");
+    count("carveout percent", value);
     return cudaSuccess;
   }
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize || value < 0 ||
