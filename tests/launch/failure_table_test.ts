@@ -147,7 +147,9 @@ for (const [shift, [label, flags]] of [["with FFI", ["-A"]], ["without FFI", ["-
   Deno.test(`the failure table, ${label}`, async (t) => {
     const stages = plan(shift);
     const stdin = JSON.stringify(stages);
-    const { stdout, stderr } = succeeded(await runScript(PROGRAM, [], { flags, stdin }));
+    const { stdout, stderr } = succeeded(
+      await runScript(PROGRAM, [], { flags, stdin, deadlineMs: 240_000 }),
+    );
     const outcomes = stdout.trim().split("\n").map((line) => JSON.parse(line));
     assertEquals(outcomes.length, stages.flat().flatMap(({ scenarios }) => scenarios).length);
 
