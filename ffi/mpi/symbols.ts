@@ -63,7 +63,6 @@ export function symbolsFor(abi: Abi) {
     MPI_Send: takes(...block, ...envelope),
     MPI_Isend: takes(...block, ...envelope, request),
     MPI_Issend: takes(...block, ...envelope, request),
-    isendFromPointer: { ...takes(out, int, type, ...envelope, request), name: "MPI_Isend" },
     MPI_Irecv: takes(...block, ...envelope, request),
     MPI_Iprobe: takes(...envelope, /* found */ out, status),
     MPI_Mprobe: takes(...envelope, message, status),
@@ -110,6 +109,12 @@ export function symbolsFor(abi: Abi) {
     MPI_Alltoallv: takes(...alltoallv),
     MPI_Ialltoallv: takes(...alltoallv, request),
     MPI_Alltoallw: takes(array, array, array, array, array, array, array, array, comm),
+
+    // The same functions, for data that has been copied to a known place.
+    isendFromPointer: { ...takes(out, int, type, ...envelope, request), name: "MPI_Isend" },
+    allreduceFromPointer: { ...takes(out, ...block, op, comm), name: "MPI_Allreduce" },
+    allgatherFromPointer: { ...takes(out, int, type, ...block, comm), name: "MPI_Allgather" },
+    alltoallFromPointer: { ...takes(out, int, type, ...block, comm), name: "MPI_Alltoall" },
 
     // The large-count calls of MPI 4, whose counts and displacements have 64 bits.
     MPI_Gatherv_c: mayTake(...largeGatherv),

@@ -1,6 +1,6 @@
 import { type Located, onHost } from "../../core/buffers.ts";
 import { totalOf } from "../../core/counts.ts";
-import { copyElements, type TypedArray } from "../../core/element_types.ts";
+import { copyElements, type ElementType, type TypedArray } from "../../core/element_types.ts";
 import { fillIdentity, type Reduction } from "../../core/reductions.ts";
 import * as op from "../../core/signature.ts";
 import { type Steps, StepsTask } from "../../runtime/progress.ts";
@@ -14,15 +14,9 @@ import { libmpi, libraryError } from "../../transport/mpi/library.ts";
 import { Call, type Collectives } from "../call.ts";
 import type { Component } from "../component.ts";
 import { exchangeCounts, lacksCounts } from "./counts.ts";
-import {
-  blockingSendBufferOf,
-  blockLength,
-  comparesUnsigned,
-  runFixed,
-  sendBufferOf,
-  startFixed,
-} from "./fixed.ts";
+import { blockLength, comparesUnsigned, runFixed, sendBufferOf, startFixed } from "./fixed.ts";
 import { Passage } from "./passage.ts";
+import { NOT_SHORT, runShort } from "./short.ts";
 import { startVarying } from "./varying.ts";
 
 const REPRODUCIBLE_KEY = "mpi4deno_reproducible";
@@ -57,18 +51,29 @@ class MpiCollectives implements Collectives {
   }
 
   run(call: Call): void {
-    this.#channel.order.drain();
-    if (BLOCKS && hasEqualBlocks(call) && this.#serves(call)) {
-      const send = blockingSendBufferOf(call, this.#channel.rank);
-      if (send !== null) return this.#runWith(call, send);
-    }
-    complete(new StepsTask(this.#steps(call, BLOCKS), call));
+    const channel = this.#channel, { reduction } = call;
+    channel.order.drain();
+    const isPlain = BLOCKS && (!reduction || this.#reduces(reduction, call.type));
+    const code = isPlain ? runShort(call, channel) : NOT_SHORT;
+    if (code === NOT_SHORT) this.#runLong(call);
+    else if (code !== 0 || reduction?.family === "logical") this.#conclude(call, code);
+  }
+
+  #runLong(call: Call): void {
+    const isOneCall = BLOCKS && hasEqualBlocks(call) && this.#serves(call);
+    const send = isOneCall ? sendBufferOf(call, this.#channel.rank, true) : null;
+    if (send !== null) this.#runWith(call, send);
+    else complete(new StepsTask(this.#steps(call, BLOCKS), call));
   }
 
   #runWith(call: Call, send: TypedArray | undefined): void {
-    const code = runFixed(call, this.#channel, blockLength(call, this.#channel.size), send);
+    const channel = this.#channel;
+    this.#conclude(call, runFixed(call, channel, blockLength(call, channel.size), send));
+  }
+
+  #conclude(call: Call, code: number): void {
     if (code !== 0) throw libraryError(code, `complete ${call.describe()}`);
-    if (call.reduction) this.#mend(call);
+    this.#mend(call);
   }
 
   steps(call: Call): Steps {
@@ -124,20 +129,17 @@ class MpiCollectives implements Collectives {
   #serves(call: Call): boolean {
     const { operation, reduction, type } = call, { size } = this.#channel;
     if (operation <= op.BCAST) return call.length <= MAX_COUNT;
-    if (reduction) {
-      // Libraries disagree on how narrow integers overflow, and MPI has no logic on floats.
-      if (reduction.family === "user" || type.bytes < 4) return false;
-      if (type.family === "float" && (this.#reproducible || reduction.family === "logical")) {
-        return false;
-      }
-      if (type.family === "unsigned" && isExtreme(reduction) && !comparesUnsigned()) {
-        return false;
-      }
-      return call.length <= MAX_COUNT;
-    }
+    if (reduction) return this.#reduces(reduction, type) && call.length <= MAX_COUNT;
     if (operation === op.ALLGATHERV) return totalOf(call.recvCounts!) <= MAX_COUNT;
     if (operation > op.SCATTER) return true;
     return blockLength(call, size) * size <= MAX_COUNT;
+  }
+
+  /** Libraries disagree on how narrow integers overflow, and MPI has no logic on floats. */
+  #reduces(reduction: Reduction, type: ElementType): boolean {
+    if (reduction.family === "user" || type.bytes < 4) return false;
+    if (type.family === "float") return !this.#reproducible && reduction.family !== "logical";
+    return type.family === "signed" || !isExtreme(reduction) || comparesUnsigned();
   }
 
   /** Fills in what MPI leaves undefined or unchanged. */

@@ -1,14 +1,14 @@
 // The collectives in which all blocks have one length. Each is one call of libmpi.
 
+import { addressOf } from "../../../ffi/libc.ts";
 import type { Handle } from "../../../ffi/mpi/library.ts";
 import { viewAt } from "../../../ffi/mpi/memory.ts";
-import { overlapOffset } from "../../core/buffers.ts";
 import { lengthOf, type TypedArray, UINT32, UINT64 } from "../../core/element_types.ts";
 import { BUILTIN_REDUCTIONS, type Reduction } from "../../core/reductions.ts";
 import * as op from "../../core/signature.ts";
 import type { MpiChannel } from "../../transport/mpi/channel.ts";
 import { datatypeOf } from "../../transport/mpi/datatypes.ts";
-import { MPI, mpi, native, raw, request } from "../../transport/mpi/library.ts";
+import { MPI, mpi, raw, request } from "../../transport/mpi/library.ts";
 import { type Call, overlapsBadly } from "../call.ts";
 
 let operations: Handle[] | undefined;
@@ -38,7 +38,10 @@ export function sendBufferOf(
 ): TypedArray | undefined | null {
   const { input, output, operation } = call;
   if (!input || !output || operation === op.BCAST) return input;
-  if (overlapOffset(input, output) === undefined) return input;
+  // As `overlapOffset`, which reads `byteLength` slowly once it has seen many kinds of array.
+  const { bytes } = call.type, offset = addressOf(input) - addressOf(output);
+  const [inner, outer] = [lengthOf(input) * bytes, lengthOf(output) * bytes];
+  if (offset >= outer || -offset >= inner || inner === 0 || outer === 0) return input;
   // Only some ranks may be working in place. Elsewhere that changes which algorithm they choose.
   const allowed = operation === op.REDUCE || operation === op.GATHER ||
     (blocking && (operation === op.ALLREDUCE || operation === op.ALLGATHER));
@@ -49,22 +52,6 @@ export function sendBufferOf(
 export function blockLength({ operation, length, output }: Call, size: number): number {
   if (operation === op.SCATTER) return lengthOf(output!);
   return operation === op.ALLTOALL ? length / size : length;
-}
-
-const COPIED_BYTES = 512;
-let copy: { array: TypedArray; pointer: Deno.PointerValue } | undefined;
-
-/** `sendBufferOf` for a blocking call. A short input is copied, in half the time of the test. */
-export function blockingSendBufferOf(call: Call, rank: number): TypedArray | undefined | null {
-  const { operation, length, type } = call, bytes = length * type.bytes;
-  if (operation <= op.BCAST) return undefined;
-  if (bytes > COPIED_BYTES || operation === op.SCATTER) return sendBufferOf(call, rank, true);
-  if (!copy) {
-    const array = new Float64Array(COPIED_BYTES / 8);
-    copy = { array, pointer: Deno.UnsafePointer.of(array) };
-  }
-  native.copyIn(copy.pointer, raw(call.input), bytes);
-  return copy.array;
 }
 
 /** Runs the call, and returns libmpi's error code. */
