@@ -4,7 +4,16 @@ import { repoPath, runDeno, succeeded, tempDir } from "./support/subprocess.ts";
 
 /** A module may import from its own layer and from those after it. */
 const LAYERS = [
-  ...["mod.ts", "src/launch/", "src/comm/", "src/io/", "src/coll/", "src/transport/"],
+  // The command is a user of mod.ts, like any program.
+  ...[
+    "src/launch/cli",
+    "mod.ts",
+    "src/launch/",
+    "src/comm/",
+    "src/io/",
+    "src/coll/",
+    "src/transport/",
+  ],
   ...["src/accelerator/", "src/memory/", "src/device/", "src/runtime/", "src/core/", "ffi/"],
 ];
 
