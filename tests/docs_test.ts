@@ -16,7 +16,8 @@ const pages = ["README.md", ...filesIn("docs", ".md")];
 
 function asProgram(code: string): string {
   if (/^import /m.test(code)) {
-    return code.replace(/(?<=from )"([^"]*mod\.ts|(@mpi4deno\/)?mpi4deno)"/g, `"${MOD}"`);
+    return code.replace(/(?<=from )"([^"]*mod\.ts|(@mpi4deno\/)?mpi4deno)"/g, `"${MOD}"`)
+      .replaceAll('"@std/assert"', `"${import.meta.resolve("@std/assert")}"`);
   }
   return `import { ${Object.keys(library)} } from "${MOD}";
     export default async function main(comm: Communicator) {\n${code}}
