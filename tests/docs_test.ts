@@ -66,7 +66,7 @@ Deno.test("the README and docs name only files and tasks that exist", () => {
         .filter((link) => !existsSync(repoPath(join(dirname(page), link)))),
       ...found(/(?<![\w/.])((?:examples|tests|src|ffi)\/[\w/]+(?:\.\w+)+)/g)
         .filter((path) => !existsSync(repoPath(path))),
-      ...found(/deno task ([a-z][\w:]*\w)/g).filter((task) => !(task in tasks)),
+      ...found(/deno task ([a-z][\w:-]*\w)/g).filter((task) => !(task in tasks)),
     ].map((name) => `${page}: ${name}`);
   });
   assertEquals(missing, []);

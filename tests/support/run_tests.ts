@@ -30,6 +30,10 @@ const { code } = await new Deno.Command(Deno.execPath(), {
 let { passed, failed, skipped } = tally(await Deno.readTextFile(report));
 await Deno.remove(report);
 
+// The report calls a test skipped when a filter has left it out, too.
+if (Deno.args.some((arg) => arg.startsWith("--filter"))) {
+  skipped = skipped.filter((name) => name.includes("(skipped: "));
+}
 if (Deno.env.get("CI") === "true") {
   for (const name of skipped.filter((name) => !name.includes(NEEDS_GPU))) {
     console.log(`CI may not skip this test: ${name}`);
