@@ -4,9 +4,7 @@ import { repoPath, runDeno, succeeded, tempDir } from "./support/subprocess.ts";
 
 /** A module may import from its own layer and from those after it. */
 const LAYERS = [
-  // The command is a user of mod.ts, like any program.
   ...[
-    "src/launch/cli",
     "mod.ts",
     "src/launch/",
     "src/comm/",
@@ -50,7 +48,10 @@ Deno.test("imports point down the layers", () => {
   assertEquals(sources.filter((file) => layerOf(file) < 0), []);
   const edges = edgesFrom(sources).filter(([, target]) => !/^(node|npm):/.test(target));
   assert(edges.length > sources.length);
-  assertEquals(edges.filter(([file, target]) => layerOf(target) < layerOf(file)), []);
+  const upward = edges.filter(([file, target]) => layerOf(target) < layerOf(file));
+  // The command is a user of mod.ts, like any program.
+  const isCommand = ([file, target]) => file.startsWith("src/launch/cli") && target === "mod.ts";
+  assertEquals(upward.filter((edge) => !isCommand(edge)), []);
 });
 
 Deno.test("shipped code imports only itself and node: modules", () => {
