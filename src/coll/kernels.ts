@@ -6,6 +6,7 @@ import { builtinReduction, fillIdentity, type Reduction } from "../core/reductio
 import { allocBlock, FOR_PROTOCOL } from "../runtime/blocks.ts";
 import { instantiate } from "../runtime/heap.ts";
 import { copyIn, copyOut, heapView } from "../runtime/heap_copy.ts";
+import { SCRATCH_HALF } from "../runtime/layout.ts";
 import { onReset } from "../runtime/rank_state.ts";
 import { KERNELS } from "../runtime/wasm/binaries.generated.ts";
 
@@ -43,6 +44,20 @@ export function kernelFor(reduction: Reduction, type: ElementType): Kernel {
   return kernels[type.code << 4 | reduction.code] ??= loadKernel(reduction, type);
 }
 
+/** Folds the scratch's second half into its first, from offset `to` on. Faster than a Kernel. */
+export type ScratchKernel = (to: number, bytes: number) => void;
+const scratchKernels = new Array<ScratchKernel | undefined>(kernels.length).fill(undefined);
+
+function loadScratchKernel(reduction: Reduction, type: ElementType): ScratchKernel {
+  const general = kernelFor(reduction, type);
+  return exported![`into ${reduction.name} ${type.name}`] as ScratchKernel | undefined ??
+    ((to, bytes) => general(to, to, to + SCRATCH_HALF, bytes));
+}
+
+export function scratchKernelFor(reduction: Reduction, type: ElementType): ScratchKernel {
+  return scratchKernels[type.code << 4 | reduction.code] ??= loadScratchKernel(reduction, type);
+}
+
 const LOR = builtinReduction("lor")!;
 
 /** Folds `count` operands, `stride` bytes apart, and returns where the result is: `to` or `first`. */
@@ -67,8 +82,6 @@ export function foldStrided(
   return to;
 }
 
-/** Each half of the scratch holds this much, with a page to spare. */
-export const SCRATCH_HALF = 32768 + 8192;
 let scratch = 0;
 onReset(() => scratch = 0);
 
@@ -94,8 +107,10 @@ export function foldInto(
   for (let start = 0; start < length; start += step) {
     const count = Math.min(step, length - start);
     copyIn(left, accumulator, type, start, count);
-    if (next) copyIn(left + SCRATCH_HALF, next, type, start, count);
-    foldStrided(reduction, type, left, left, SCRATCH_HALF, next ? 2 : 1, count * type.bytes);
+    if (next) {
+      copyIn(left + SCRATCH_HALF, next, type, start, count);
+      scratchKernelFor(reduction, type)(left, count * type.bytes);
+    } else foldStrided(reduction, type, left, left, 0, 1, count * type.bytes);
     copyOut(accumulator, type, start, left, count);
   }
 }

@@ -21,6 +21,11 @@ export function checkData(action: string, name: string, data: unknown): ElementT
   return checkUnusualData(action, name, data, type);
 }
 
+/** As `checkData`, for a caller that reads the length anyway, and calls that if it is 0. */
+export function checkDataType(action: string, name: string, data: unknown): ElementType {
+  return elementTypeOf(data) ?? checkUnusualData(action, name, data);
+}
+
 function checkUnusualData(action: string, name: string, data: unknown, type?: ElementType) {
   if (data instanceof Memory) return elementTypeNamedBy(data.type)!;
   if (!type) {

@@ -29,7 +29,7 @@ export class Context {
   freed = false;
   messagesSent = 0;
   bytesSent = 0;
-  readonly #hostOnly: boolean;
+  readonly hostOnly: boolean;
   #nextIndex = 0;
   #requests = 0;
 
@@ -39,7 +39,7 @@ export class Context {
     this.policy = policy;
     this.channel = channel;
     this.selection = selectComponents(channel, policy);
-    this.#hostOnly = policy.buffers === "host";
+    this.hostOnly = policy.buffers === "host";
     if (!isWorld) derived.add(this);
   }
 
@@ -67,7 +67,7 @@ export class Context {
 
   /** Where a buffer is. Under a host assertion an array goes straight through. */
   locate(action: string, data: Data, type: ElementType): Located {
-    return this.#hostOnly && ArrayBuffer.isView(data)
+    return this.hostOnly && ArrayBuffer.isView(data)
       ? data
       : this.policy.locate(action, data, type);
   }

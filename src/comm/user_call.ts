@@ -1,11 +1,17 @@
 import { Call } from "../coll/call.ts";
 import { elementCount, type Located } from "../core/buffers.ts";
-import { type ElementType, UINT8 } from "../core/element_types.ts";
+import {
+  type ElementType,
+  elementTypeOf,
+  lengthOf,
+  type TypedArray,
+  UINT8,
+} from "../core/element_types.ts";
 import * as op from "../core/signature.ts";
 import { NONE, OPERATION_NAMES, packWord } from "../core/signature.ts";
 import type { Data } from "../memory/memory.ts";
 import { StepsTask } from "../runtime/progress.ts";
-import { checkData, checkIndex, checkOptions, checkSameType } from "./arguments.ts";
+import { checkData, checkDataType, checkIndex, checkOptions, checkSameType } from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { Holds } from "./holds.ts";
 import type { RootOptions } from "./options.ts";
@@ -45,17 +51,11 @@ export class UserCall extends Call<Located> {
     this.type = UINT8;
     this.length = this.detail = 0;
     this.root = NONE;
-    this.reduction =
-      this.input =
-      this.output =
-      this.data =
-      this.result =
-        undefined;
-    this.sendCounts =
-      this.recvCounts =
-      this.allocate =
-      this.refusal =
-        undefined;
+    this.input = this.output = undefined;
+    this.data = this.result = undefined;
+    this.sendCounts = this.recvCounts = undefined;
+    this.reduction = this.allocate = undefined;
+    this.refusal = undefined;
   }
 
   setRoot(context: Context, options: RootOptions | undefined): void {
@@ -64,9 +64,11 @@ export class UserCall extends Call<Located> {
 
   /** Takes the caller's input, and returns its length. */
   setInput(context: Context, data: Data): number {
-    this.type = checkData(this.action, "data", data);
+    this.type = checkDataType(this.action, "data", data);
     this.data = data;
-    return elementCount(this.input = context.locate(this.action, data, this.type));
+    const length = elementCount(this.input = context.locate(this.action, data, this.type));
+    if (length === 0) checkData(this.action, "data", data);
+    return length;
   }
 
   /** Checks a buffer for the result, apart from its length. */
@@ -87,9 +89,13 @@ export class UserCall extends Call<Located> {
   /** Takes `into` for a result of `length` elements, or makes a new buffer of the input's kind. */
   setOutput(context: Context, into: Data | undefined, length: number): void {
     if (into === undefined) return void (this.output = this.allocateResult(context, length));
+    this.result = into;
+    // The usual case reads the array's type and length once each, which saves 30 ns.
+    if (context.hostOnly && elementTypeOf(into) === this.type && length > 0) {
+      if (lengthOf(this.output = into as TypedArray) === length) return;
+    }
     const output = this.output = this.locateResult(context, "into", into);
     if (elementCount(output) !== length) throw this.wrongLength("into", output, length);
-    this.result = into;
   }
 
   allocateResult(context: Context, length: number): Located {

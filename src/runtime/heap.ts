@@ -24,6 +24,7 @@ interface AtomicWords {
   add(offset: number, value: number): number;
   exchange(offset: number, value: number): number;
   compareExchange(offset: number, expected: number, value: number): number;
+  spinWhile(offset: number, old: number, times: number): number;
 }
 
 const words = new Int32Array(memory.buffer);

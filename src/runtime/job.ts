@@ -18,10 +18,6 @@ const copying = threadRecord(thread) + COPYING;
 let stoppedBy: StopCause | undefined;
 onReset(() => stoppedBy = undefined);
 
-export function jobStopped(): boolean {
-  return stoppedBy !== undefined || load(STATE) !== 0;
-}
-
 /** Waits out the copies in flight in a stopped job. After it, no peer touches this rank's memory. */
 export function withdraw(): StopCause {
   if (stoppedBy) return stoppedBy;
@@ -38,6 +34,10 @@ export function stopError(): MpiError {
   // These two are nobody's fault in particular, so every rank is told the same.
   if (code === "MISMATCH" || code === "DEADLOCK") return new MpiError(code, message, { rank });
   return new MpiError("ABORTED", `The job was stopped. ${message}`, { rank });
+}
+
+export function jobStopped(): boolean {
+  return stoppedBy !== undefined || load(STATE) !== 0;
 }
 
 export function throwIfStopped(): void {

@@ -51,6 +51,9 @@ export const slotAt = (board: number, rank: number, round: number): number =>
 export const WORLD_BOARD = queueHead(0, MAX_RANKS);
 export const MAX_BOARD_RANKS = 16;
 
+/** A thread's working space for folding is a block of two halves, each 32 KiB and some slack. */
+export const SCRATCH_HALF = 32768 + 8192;
+
 /** The rest is cut into blocks on demand. */
 export const BLOCKS = WORLD_BOARD + boardBytes(MAX_BOARD_RANKS);
 

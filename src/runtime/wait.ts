@@ -20,8 +20,15 @@ const bell = threadRecord(setup.thread) + BELL;
 /** With more ranks than cores, a spinning rank only delays the one that it waits for. */
 export const crowded: boolean = setup.threads > setup.cores;
 // A round of spinning takes about 50 ns, a yield 1.3 µs, and waking a sleeper 25 µs or more.
-const SPIN_ROUNDS = crowded ? 0 : ffi ? 512 : 8192;
-const YIELD_ROUNDS = SPIN_ROUNDS + (ffi ? 1024 : 0);
+const SPIN_ROUNDS = crowded ? 0 : ffi ? 512 : 2048;
+// Each yield runs every other rank on the core, so the more they are, the sooner a rank sleeps.
+const YIELDS = Math.ceil(1024 * Math.min(1, setup.cores / setup.threads));
+const YIELD_ROUNDS = SPIN_ROUNDS + (ffi ? YIELDS : 0);
+/**
+ * Before its first round, a hot wait reads its one word this many times, for about 3 µs. That
+ * notices a change in a few ns, where a round with its Atomics.pause takes 60.
+ */
+export const GLANCES: number = crowded ? 0 : 2048;
 /** Round 0 starts the clock, so a wait that has seen progress goes back to this one. */
 const RESTART = 1;
 const ARM = RESTART + YIELD_ROUNDS;
@@ -37,18 +44,20 @@ let spinRounds = SPIN_ROUNDS;
 const CONTENDED_YIELD = 0.004;
 
 /** Two ranks that shared a core on a busy machine took 34 µs a barrier with a fixed spin. */
-function yieldAndAdapt(): void {
+function yieldAndAdapt(): boolean {
   const start = performance.now();
   yieldCore();
   const contended = performance.now() - start > CONTENDED_YIELD;
   spinRounds = contended ? Math.max(8, spinRounds >> 1) : Math.min(SPIN_ROUNDS, 2 * spinRounds);
+  return contended;
 }
 
-/** Lets a little time pass, without sleeping. */
-export function relax(round: number): void {
+/** Lets a little time pass without sleeping. Says whether it found its core shared needlessly. */
+export function relax(round: number): boolean {
   if (round < spinRounds || !ffi) Atomics.pause();
-  else if (round === spinRounds) yieldAndAdapt();
+  else if (round === spinRounds && !crowded) return yieldAndAdapt();
   else yieldCore();
+  return false;
 }
 
 export function timeoutError(subject: Waitable, site: string): MpiError {
@@ -93,8 +102,8 @@ export function idle(round: number, subject: Waitable): number {
   }
   if (progress()) return RESTART;
   if (round < ARM) {
-    if (YIELD_ROUNDS > 0) relax(round);
-    return round + 1;
+    // Two ranks that yield to each other stay on one core, whereas a sleeper wakes on an idle one.
+    return YIELD_ROUNDS > 0 && relax(round) ? ARM : round + 1;
   }
   if (round === ARM) {
     // The caller looks once more before the next round sleeps, so no wake-up is lost.

@@ -2,7 +2,7 @@
 // leaves to messages. Every choice depends only on what the ranks must agree on anyway.
 
 import { addressOf } from "../../../ffi/libc.ts";
-import { FLOAT64, lengthOf } from "../../core/element_types.ts";
+import { FLOAT64 } from "../../core/element_types.ts";
 import * as op from "../../core/signature.ts";
 import { heap } from "../../runtime/heap.ts";
 import { failJob } from "../../runtime/job.ts";
@@ -27,7 +27,7 @@ const NUMBERS = payloadOffset(16);
 /** The bytes that one rank contributes, or -1 for a call that this component has no algorithm for. */
 function contribution(call: Call): number {
   if (call.operation >= op.SCATTER || call.reduction?.combine) return -1;
-  return call.input === undefined ? 0 : lengthOf(call.input) * call.type.bytes;
+  return call.length * call.type.bytes;
 }
 
 class SharedCollectives implements Collectives {

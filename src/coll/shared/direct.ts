@@ -6,10 +6,14 @@ import * as op from "../../core/signature.ts";
 import { heap } from "../../runtime/heap.ts";
 import { heapView } from "../../runtime/heap_copy.ts";
 import { beginCopy, copyAcross, endCopy, throwIfStopped } from "../../runtime/job.ts";
+import { SCRATCH_HALF } from "../../runtime/layout.ts";
 import { type Call, resultRange } from "../call.ts";
-import { foldStrided, kernelFor, PIECE_BYTES, SCRATCH_HALF, scratchOffset } from "../kernels.ts";
+import { foldStrided, PIECE_BYTES, scratchKernelFor, scratchOffset } from "../kernels.ts";
 
 const { address: HEAP } = heap;
+/** Blocks this long overflow the cache, and pushing them took 20% less time than pulling. */
+const PUSH_BYTES = 262144;
+const PUSHED_PIECE_BYTES = 65536;
 
 /** Each rank's input address and then its output address, in rank order. */
 export type Addresses = Float64Array;
@@ -20,7 +24,9 @@ export function doShare(call: Call, rank: number, size: number, addresses: Addre
   if (call.operation === op.BCAST) bcast(call, rank, size, addresses);
   else if (call.reduction) reduce(call, rank, size, addresses);
   else if (call.operation === op.GATHER) gather(call, rank, addresses);
-  else pullBlocks(call, rank, size, addresses);
+  else if (call.operation === op.ALLGATHER && call.input!.byteLength >= PUSH_BYTES) {
+    pushBlock(call, rank, size, addresses);
+  } else pullBlocks(call, rank, size, addresses);
   endCopy();
 }
 
@@ -40,6 +46,19 @@ function bcast(call: Call, rank: number, size: number, addresses: Addresses): vo
 function gather(call: Call, rank: number, addresses: Addresses): void {
   const bytes = call.input!.byteLength;
   copyAcross(addresses[2 * call.root + 1]! + rank * bytes, addresses[2 * rank]!, bytes);
+}
+
+/** A long allgather: each rank reads its block from memory once, and writes it p times. */
+function pushBlock(call: Call, rank: number, size: number, addresses: Addresses): void {
+  const bytes = call.input!.byteLength, input = addresses[2 * rank]!;
+  for (let offset = 0; offset < bytes; offset += PUSHED_PIECE_BYTES) {
+    const piece = Math.min(PUSHED_PIECE_BYTES, bytes - offset);
+    for (let distance = 0; distance < size; distance++) {
+      const output = addresses[2 * ((rank + distance) % size) + 1]!;
+      copyAcross(output + rank * bytes + offset, input + offset, piece);
+    }
+    throwIfStopped();
+  }
 }
 
 /** Allgather and alltoall: each rank reads p blocks, starting from a different peer. */
@@ -74,7 +93,7 @@ function reduce(call: Call, rank: number, size: number, addresses: Addresses): v
   // modulo a page. Half a page from the caller's array is safe in both directions.
   const scratch = scratchOffset();
   const total = scratch + ((addresses[2 * rank]! + begin - HEAP - scratch) % 4096 + 2048 & 4032);
-  const next = total + SCRATCH_HALF, kernel = kernelFor(reduction, type);
+  const next = total + SCRATCH_HALF, kernel = scratchKernelFor(reduction, type);
 
   for (let offset = begin; offset < end; offset += PIECE_BYTES) {
     const piece = Math.min(PIECE_BYTES, end - offset);
@@ -87,7 +106,7 @@ function reduce(call: Call, rank: number, size: number, addresses: Addresses): v
         }
         copyAcross(result, HEAP + (peer === 0 ? next : total), piece);
       }
-      if (peer > 0) kernel(total, total, next, piece);
+      if (peer > 0) kernel(total, piece);
       else foldStrided(reduction, type, total, total, 0, 1, piece);
       if (operation === op.SCAN) copyAcross(result, HEAP + total, piece);
     }

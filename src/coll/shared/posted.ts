@@ -2,7 +2,7 @@
 // it. A call that fits one slot is one round, with no allocation; a longer one takes a round per
 // slotful. Costs are for p ranks, with n bytes from each.
 
-import { copyElements, lengthOf, type TypedArray } from "../../core/element_types.ts";
+import { copyElements, type TypedArray } from "../../core/element_types.ts";
 import { fillIdentity } from "../../core/reductions.ts";
 import { ALLREDUCE, REDUCE_SCATTER } from "../../core/signature.ts";
 import { copyIn, copyOut } from "../../runtime/heap_copy.ts";
@@ -45,7 +45,7 @@ export function bcast(board: Board, call: Call): void {
 
 /** Gather and allgather. Each rank writes n, and those with an output read p * n. */
 export function gather(board: Board, call: Call): void {
-  const { type, output } = call, length = lengthOf(call.input!), step = SLOT_BYTES / type.bytes;
+  const { type, length, output } = call, step = SLOT_BYTES / type.bytes;
   for (let start = 0; start === 0 || start < length; start += step) {
     const count = Math.min(step, length - start), payload = postInput(board, call, start, count);
     if (output === undefined) continue;

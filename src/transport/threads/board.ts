@@ -9,10 +9,10 @@ import { heap } from "../../runtime/heap.ts";
 import { failJob, failTogether, wakeIfWatching } from "../../runtime/job.ts";
 import { BOARD_SLOTS, slotAt } from "../../runtime/layout.ts";
 import type { Waitable } from "../../runtime/task.ts";
-import { idle } from "../../runtime/wait.ts";
+import { GLANCES, idle } from "../../runtime/wait.ts";
 import type { Group } from "./group.ts";
 
-const { words, doubles, load, store } = heap;
+const { words, doubles, load, store, spinWhile } = heap;
 
 // Byte offsets in a slot. ROUND is written last, and publishes the rest.
 const ROUND = 0;
@@ -107,7 +107,11 @@ export class Board implements Waitable {
 
   #meet(peer: number, round: number): void {
     const theirs = slotAt(this.#offset, peer, round), ours = slotAt(this.#offset, this.rank, round);
-    if (load(theirs + ROUND) !== round) this.#waitUntilPosted(theirs, peer, round);
+    // Until the peer posts, its slot holds the round of one lap before, or 0 on the first lap.
+    const stale = round > 0 && round <= BOARD_SLOTS ? 0 : round - BOARD_SLOTS | 0;
+    if (spinWhile(theirs + ROUND, stale, GLANCES) !== round) {
+      this.#waitUntilPosted(theirs, peer, round);
+    }
     if (!agree(ours, theirs)) {
       this.#disagree(this.#party(this.rank, round), this.#party(peer, round));
     }

@@ -13,7 +13,7 @@ import { boardBytes, clearBoard, WORLD_BOARD } from "../../runtime/layout.ts";
 import { progress } from "../../runtime/progress.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
 import { PlainTask, type Task, type Waitable } from "../../runtime/task.ts";
-import { complete, idle } from "../../runtime/wait.ts";
+import { complete, GLANCES, idle } from "../../runtime/wait.ts";
 import { ANY, type Channel, type Derivation, describeMatch } from "../channel.ts";
 import type { Envelope, Received, SendMode } from "../channel.ts";
 import { Ledger } from "./audit.ts";
@@ -130,8 +130,9 @@ export class ThreadsChannel implements Channel {
   ): Received {
     // The common case needs no matching: the next cell from the source is the message.
     const from = this.#group.threadOf(source);
+    const capacity = target === undefined ? EAGER_BYTES : elementCount(target);
     for (let round = 0; nothingBefore(this.#messages, from, tag);) {
-      const cell = peek(from);
+      const cell = peek(from, round === 0 ? GLANCES : 0);
       if (cell === 0) {
         round = idle(round, round === 0 ? this.#lookout.aim(verb, source, tag) : this.#lookout);
         continue;
@@ -141,7 +142,7 @@ export class ThreadsChannel implements Channel {
       if (
         head !== packHead(EAGER, type.code, bytes) ||
         words[cell + CONTEXT >> 2] !== this.#context || (tag !== ANY && tag !== sentTag) ||
-        (target !== undefined && count > elementCount(target))
+        count > capacity
       ) break;
       pop(from);
       return { data: receiveEager(cell, from, target, type, count), source, tag: sentTag, count };

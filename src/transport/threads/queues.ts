@@ -8,7 +8,7 @@ import { queueHead } from "../../runtime/layout.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
 import { CELL_BYTES } from "./cells.ts";
 
-const { words, load, store } = heap;
+const { words, load, store, spinWhile } = heap;
 const { thread, threads } = setup;
 const SEGMENT_BYTES = 2048;
 /** A segment's last cell holds the link to the next. */
@@ -55,8 +55,8 @@ function follow(from: number, segment: number): number {
 }
 
 /** The oldest unread cell from a thread, or 0. It stays valid until the peek after its `pop`. */
-export function peek(from: number): number {
-  const cell = readAt[from]!, head = load(cell);
+export function peek(from: number, glances = 0): number {
+  const cell = readAt[from]!, head = spinWhile(cell, 0, glances);
   if (head === 0) return 0;
   return (head & CELL_BYTES - 1) === 0 ? follow(from, head) : cell;
 }
