@@ -10,6 +10,10 @@ const SYMBOLS = {
   // Returns its first argument: 30 ns, against 440 ns through Deno.UnsafePointer.
   addressOf: { name: "memset", parameters: ["buffer", "usize", "usize"], result: "usize" },
   sched_yield: { parameters: [], result: "void" },
+  // Linux only. The parameters are a thread (0 for the caller), a size, and a cpu_set_t*.
+  sched_getcpu: { parameters: [], result: "i32", optional: true },
+  sched_getaffinity: { parameters: ["i32", "usize", "buffer"], result: "i32", optional: true },
+  sched_setaffinity: { parameters: ["i32", "usize", "buffer"], result: "i32", optional: true },
 } as const satisfies Deno.ForeignLibraryInterface;
 
 let loaded: Loaded<typeof SYMBOLS> | undefined;
@@ -55,4 +59,23 @@ export function copyBytes(to: number, from: number, bytes: number): void {
 /** Offers this core to another thread. */
 export function yieldCore(): void {
   libc.sched_yield();
+}
+
+/** The core that this thread is on, or -1 if the system does not say. */
+export function currentCore(): number {
+  return libc.sched_getcpu?.() ?? -1;
+}
+
+const CPU_SET_BYTES = 128;
+
+/** One bit for each core that this thread may run on. Empty if the system does not say. */
+export function allowedCores(): Uint8Array<ArrayBuffer> {
+  const mask = new Uint8Array(CPU_SET_BYTES);
+  libc.sched_getaffinity?.(0, BigInt(CPU_SET_BYTES), mask);
+  return mask;
+}
+
+/** Moves this thread to one of the cores in `mask` and keeps it there. False if it cannot. */
+export function setAllowedCores(mask: Uint8Array<ArrayBuffer>): boolean {
+  return libc.sched_setaffinity?.(0, BigInt(CPU_SET_BYTES), mask) === 0;
 }

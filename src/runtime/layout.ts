@@ -31,6 +31,8 @@ export const WATCHED_SHIFT = 8;
 export const COPYING = 64;
 /** Counts the times that the thread became STUCK. */
 export const EPOCH = 128;
+/** 1 + the core on which the thread last had a long wait. */
+export const CORE = 132;
 /** One stack per size class, of this thread's blocks that others have finished with. */
 export const RETURNED_BLOCKS = 256;
 export const WAIT_TEXT = 512;

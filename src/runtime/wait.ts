@@ -5,6 +5,7 @@
 import { yieldCore } from "../../ffi/libc.ts";
 import { listRanks } from "../core/counts.ts";
 import { MpiError } from "../core/errors.ts";
+import { yieldOrMove } from "./cores.ts";
 import { callSite, declareStuck } from "./deadlock.ts";
 import { heap } from "./heap.ts";
 import { failJob } from "./job.ts";
@@ -38,26 +39,14 @@ const STUCK_AFTER = 400;
 
 let deadline = Infinity;
 
-/** How long this rank spins at present. It shrinks while other programs take the cores. */
+/** It shrinks while this rank has to share its core with another, who cannot answer a spinner. */
 let spinRounds = SPIN_ROUNDS;
-/** A yield that lasts longer than this many ms has let another thread run on this core. */
-const CONTENDED_YIELD = 0.004;
 
-/** Two ranks that shared a core on a busy machine took 34 µs a barrier with a fixed spin. */
-function yieldAndAdapt(): boolean {
-  const start = performance.now();
-  yieldCore();
-  const contended = performance.now() - start > CONTENDED_YIELD;
-  spinRounds = contended ? Math.max(8, spinRounds >> 1) : Math.min(SPIN_ROUNDS, 2 * spinRounds);
-  return contended;
-}
-
-/** Lets a little time pass without sleeping. Says whether it found its core shared needlessly. */
-export function relax(round: number): boolean {
+/** Lets a little time pass, without sleeping. */
+export function relax(round: number): void {
   if (round < spinRounds || !ffi) Atomics.pause();
-  else if (round === spinRounds && !crowded) return yieldAndAdapt();
-  else yieldCore();
-  return false;
+  else if (round > spinRounds || crowded) yieldCore();
+  else spinRounds = yieldOrMove() ? Math.max(8, spinRounds >> 2) : SPIN_ROUNDS;
 }
 
 export function timeoutError(subject: Waitable, site: string): MpiError {
@@ -102,8 +91,8 @@ export function idle(round: number, subject: Waitable): number {
   }
   if (progress()) return RESTART;
   if (round < ARM) {
-    // Two ranks that yield to each other stay on one core, whereas a sleeper wakes on an idle one.
-    return YIELD_ROUNDS > 0 && relax(round) ? ARM : round + 1;
+    if (YIELD_ROUNDS > 0) relax(round);
+    return round + 1;
   }
   if (round === ARM) {
     // The caller looks once more before the next round sleeps, so no wake-up is lost.

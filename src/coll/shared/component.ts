@@ -52,30 +52,25 @@ class SharedCollectives implements Collectives {
       // Posting the signature lets ranks that are in another collective see the disagreement.
       board.post(board.begin(), call);
       this.#next.run(call);
-    } else if (ffi && bytes >= direct_bytes) this.#runLong(board, call, true);
+    } else if (ffi && bytes >= direct_bytes) this.#runDirect(board, call);
     // A call of one round has posted all its input before it writes, so any overlap is harmless.
     else if (bytes <= board_bytes) post(board, call);
     else if (!ffi && bytes >= shared_buffer_bytes && allShared(board, call)) this.#next.run(call);
-    else this.#runLong(board, call, false);
-  }
-
-  #runLong(board: Board, call: Call, direct: boolean): void {
-    let scratch: Scratch | undefined;
-    try {
-      if (overlapsBadly(call, board.rank)) (scratch = new Scratch()).protectInput(call, board.rank);
-      if (direct) this.#runDirect(board, call);
-      else post(board, call);
-    } catch (error) {
-      throw failJob(error);
-    } finally {
-      scratch?.[Symbol.dispose]();
-    }
+    else runProtected(board, call, post);
   }
 
   #runDirect(board: Board, call: Call): void {
+    const { input, output } = call, from = addressOf(input!);
+    const to = output === input ? from : output === undefined ? 0 : addressOf(output);
+    // No output is longer than all inputs together. This test saves the exact one's 200 ns.
+    const span = call.length * call.type.bytes;
+    const near = call.operation !== op.BCAST && to - from < span && from - to < span * board.size;
+    if (near && overlapsBadly(call, board.rank)) {
+      return runProtected(board, call, () => this.#runDirect(board, call));
+    }
     const slot = board.begin(), addresses = this.#addresses;
-    doubles[slot + NUMBERS >> 3] = addressOf(call.input!);
-    doubles[slot + NUMBERS + 8 >> 3] = call.output ? addressOf(call.output) : 0;
+    doubles[slot + NUMBERS >> 3] = from;
+    doubles[slot + NUMBERS + 8 >> 3] = to;
     board.post(slot, call);
     board.waitForAll();
     for (let peer = 0; peer < board.size; peer++) {
@@ -100,6 +95,17 @@ class SharedCollectives implements Collectives {
     const addresses = yield* allgatherNumbers(peers, FLOAT64, ours);
     doShare(call, peers.rank, peers.size, addresses as Addresses);
     yield* barrier(peers);
+  }
+}
+
+/** Runs an algorithm, on a copy of the input if the output would spoil it. */
+function runProtected(board: Board, call: Call, algorithm: typeof post): void {
+  using scratch = new Scratch();
+  try {
+    scratch.protectInput(call, board.rank);
+    algorithm(board, call);
+  } catch (error) {
+    throw failJob(error);
   }
 }
 

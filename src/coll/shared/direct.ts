@@ -18,13 +18,16 @@ const PUSHED_PIECE_BYTES = 65536;
 /** Each rank's input address and then its output address, in rank order. */
 export type Addresses = Float64Array;
 
+/** The size of one rank's input. */
+const bytesOf = (call: Call) => call.length * call.type.bytes;
+
 /** Does this rank's share of a call. No rank's buffers are ready until all have done theirs. */
 export function doShare(call: Call, rank: number, size: number, addresses: Addresses): void {
   beginCopy();
   if (call.operation === op.BCAST) bcast(call, rank, size, addresses);
   else if (call.reduction) reduce(call, rank, size, addresses);
   else if (call.operation === op.GATHER) gather(call, rank, addresses);
-  else if (call.operation === op.ALLGATHER && call.input!.byteLength >= PUSH_BYTES) {
+  else if (call.operation === op.ALLGATHER && bytesOf(call) >= PUSH_BYTES) {
     pushBlock(call, rank, size, addresses);
   } else pullBlocks(call, rank, size, addresses);
   endCopy();
@@ -32,7 +35,7 @@ export function doShare(call: Call, rank: number, size: number, addresses: Addre
 
 /** The root writes the last n/p to each rank, and they read the rest: all copy equally much. */
 function bcast(call: Call, rank: number, size: number, addresses: Addresses): void {
-  const bytes = call.length * call.type.bytes, source = addresses[2 * call.root]!;
+  const bytes = bytesOf(call), source = addresses[2 * call.root]!;
   const pulled = bytes - 64 * Math.floor(bytes / size / 64);
   if (rank !== call.root) return copyAcross(addresses[2 * rank + 1]!, source, pulled);
   for (let peer = 0; peer < size; peer++) {
@@ -44,13 +47,13 @@ function bcast(call: Call, rank: number, size: number, addresses: Addresses): vo
 
 /** Each rank writes its block to the root. */
 function gather(call: Call, rank: number, addresses: Addresses): void {
-  const bytes = call.input!.byteLength;
+  const bytes = bytesOf(call);
   copyAcross(addresses[2 * call.root + 1]! + rank * bytes, addresses[2 * rank]!, bytes);
 }
 
 /** A long allgather: each rank reads its block from memory once, and writes it p times. */
 function pushBlock(call: Call, rank: number, size: number, addresses: Addresses): void {
-  const bytes = call.input!.byteLength, input = addresses[2 * rank]!;
+  const bytes = bytesOf(call), input = addresses[2 * rank]!;
   for (let offset = 0; offset < bytes; offset += PUSHED_PIECE_BYTES) {
     const piece = Math.min(PUSHED_PIECE_BYTES, bytes - offset);
     for (let distance = 0; distance < size; distance++) {
@@ -63,8 +66,8 @@ function pushBlock(call: Call, rank: number, size: number, addresses: Addresses)
 
 /** Allgather and alltoall: each rank reads p blocks, starting from a different peer. */
 function pullBlocks(call: Call, rank: number, size: number, addresses: Addresses): void {
-  const bytes = call.output!.byteLength / size, output = addresses[2 * rank + 1]!;
-  const offset = call.operation === op.ALLTOALL ? rank * bytes : 0;
+  const cut = call.operation === op.ALLTOALL, bytes = cut ? bytesOf(call) / size : bytesOf(call);
+  const offset = cut ? rank * bytes : 0, output = addresses[2 * rank + 1]!;
   for (let distance = 0; distance < size; distance++) {
     const peer = (rank + distance) % size;
     copyAcross(output + peer * bytes, addresses[2 * peer]! + offset, bytes);
@@ -77,7 +80,7 @@ function pullBlocks(call: Call, rank: number, size: number, addresses: Addresses
  * elements, and it reads before it writes, so the call may be in place.
  */
 function reduce(call: Call, rank: number, size: number, addresses: Addresses): void {
-  const { type, operation } = call, reduction = call.reduction!, bytes = call.length * type.bytes;
+  const { type, operation } = call, reduction = call.reduction!, bytes = bytesOf(call);
   let begin: number, end: number;
   if (operation === op.REDUCE_SCATTER) {
     [begin, end] = resultRange(call, rank).map((element) => element * type.bytes) as [

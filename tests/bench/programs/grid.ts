@@ -13,20 +13,33 @@
 // slowest rank's time; the median batch is reported. One more call is then checked.
 import { type Communicator, launch } from "../../../mod.ts";
 import { makeCell, showEveryType } from "./cells.ts";
-import { measure, pause } from "./timing.ts";
+import { measure, pause, timeBatch } from "./timing.ts";
 
 const SHORT_CALL_MICROSECONDS = 200;
 const COMPILER_PAUSE_MS = 150;
+const EXTRA_PASSES = 3;
+/** In each extra pass, a cell gets this many calls or this much time, whichever ends first. */
+const WARM_UP_CALLS = 20_000;
+const WARM_UP_MS = 200;
+const STRIDE = 100;
 
 export default function main(comm: Communicator, mode: string, batchMs: number, names: string[]) {
   showEveryType(comm);
   const cells = names.map((name) => ({ name, ...makeCell(comm, name, mode === "rewritten") }));
-  const short = cells.filter(({ step }) => measure(comm, step, batchMs) < SHORT_CALL_MICROSECONDS);
-  // V8 optimizes on threads of its own, which get no core while the ranks spin, and later cells
-  // undo some of its work for earlier ones.
-  pause(COMPILER_PAUSE_MS);
-  for (const { step } of short) measure(comm, step, batchMs);
-  pause(COMPILER_PAUSE_MS);
+  const times = cells.map(({ step }) => measure(comm, step, batchMs));
+  // V8 optimizes a function after thousands of calls, on threads that compete with the ranks for
+  // cores, and later cells undo some of its work for earlier ones.
+  for (let pass = 0; pass < EXTRA_PASSES; pass++) {
+    for (const [index, { step }] of cells.entries()) {
+      if (times[index]! > SHORT_CALL_MICROSECONDS) continue;
+      const deadline = performance.now() + WARM_UP_MS;
+      for (let calls = 0; calls < WARM_UP_CALLS; calls += STRIDE) {
+        timeBatch(comm, step, STRIDE);
+        if (comm.allreduce(performance.now() - deadline, "max") > 0) break;
+      }
+    }
+    pause(COMPILER_PAUSE_MS);
+  }
   for (const { name, step, isRight } of cells) {
     const microseconds = measure(comm, step, batchMs);
     if (!isRight()) throw new Error(`Wrong result: ${name}`);

@@ -12,7 +12,7 @@ export function pause(ms: number): void {
 }
 
 /** The milliseconds that the slowest rank takes. */
-function timeBatch(comm: Communicator, step: Step, calls: number): number {
+export function timeBatch(comm: Communicator, step: Step, calls: number): number {
   comm.barrier();
   const start = performance.now();
   for (let call = 0; call < calls; call++) step(call);
