@@ -15,7 +15,10 @@ export class Holds {
   /** The buffer for the operation to read. A resizable one could shrink, so it is copied. */
   input(data: Data, located: Located, type: ElementType): Located {
     this.keep(data);
-    return isResizable(located) ? copyOf(located, type) : located;
+    if (isResizable(located)) return copyOf(located, type);
+    // A shared buffer can only grow, so it is enough that the view does not grow with it.
+    const grows = onHost(located) && (located.buffer as SharedArrayBuffer).growable;
+    return grows ? located.subarray(0, located.length) : located;
   }
 
   /** The buffer for the operation to write. If that is a stand-in, `deliver` copies it back. */

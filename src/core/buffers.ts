@@ -37,15 +37,27 @@ export function elementCount(buffer: Located): number {
   return onHost(buffer) ? lengthOf(buffer) : buffer.length;
 }
 
-/** How many bytes `inner` starts after `outer`, or undefined if the two share no byte. */
+/** How many bytes `inner` starts after `outer`, or undefined if they share none. `outer` must be writable. */
 export function overlapOffset(inner: TypedArray, outer: TypedArray): number | undefined {
   const innerBytes = inner.byteLength, outerBytes = outer.byteLength;
   if (innerBytes === 0 || outerBytes === 0) return undefined;
-  // With FFI, two buffer objects can lie over the same memory.
-  const offset = hasLibc()
+  const byAddress = hasLibc();
+  const offset = byAddress
     ? addressOf(inner) - addressOf(outer)
-    : inner.buffer === outer.buffer
-    ? inner.byteOffset - outer.byteOffset
-    : Infinity;
-  return offset < outerBytes && -offset < innerBytes ? offset : undefined;
+    : inner.byteOffset - outer.byteOffset;
+  if (offset >= outerBytes || -offset >= innerBytes) return undefined;
+  const common = Math.max(inner.byteOffset, outer.byteOffset);
+  return byAddress || sameMemory(inner.buffer, outer.buffer, common) ? offset : undefined;
+}
+
+/** A SharedArrayBuffer that is sent twice arrives as two objects, which only a write can expose. */
+function sameMemory(a: ArrayBufferLike, writable: ArrayBufferLike, byteOffset: number): boolean {
+  if (a === writable) return true;
+  if (!(a instanceof SharedArrayBuffer && writable instanceof SharedArrayBuffer)) return false;
+  const seen = new Uint8Array(a, byteOffset, 1), written = new Uint8Array(writable, byteOffset, 1);
+  const before = Atomics.load(seen, 0);
+  Atomics.xor(written, 0, 1);
+  const changed = Atomics.load(seen, 0) !== before;
+  Atomics.xor(written, 0, 1);
+  return changed;
 }

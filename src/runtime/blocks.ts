@@ -1,5 +1,5 @@
 // Blocks of the shared heap, in powers of two, with no lock. A block belongs to the thread that
-// first cut it; whoever finishes with it pushes it on that thread's stack.
+// allocated it; whoever finishes with it pushes it on that thread's stack.
 
 import { MpiError } from "../core/errors.ts";
 import { heap } from "./heap.ts";
@@ -33,9 +33,23 @@ export function tryAllocBlock(bytes: number, limit: number): number {
   }
   for (;;) {
     const used = load(BLOCKS_USED), grown = used + 2 ** sizeClass;
-    if (grown > limit) return 0;
+    if (grown > limit) return scavenge(sizeClass);
     if (compareExchange(BLOCKS_USED, used, grown) === used) return BLOCKS + used;
   }
+}
+
+/** In a full heap: takes over blocks that wait for other threads, or else halves a larger one. */
+function scavenge(sizeClass: number): number {
+  if (sizeClass > 30) return 0;
+  let block = freeLists[sizeClass]!;
+  for (let owner = 0; block === 0 && owner < setup.threads; owner++) {
+    block = exchange(returnedStack(owner, sizeClass), 0);
+  }
+  if (block !== 0) freeLists[sizeClass] = words[block >> 2]!;
+  else if ((block = scavenge(sizeClass + 1)) !== 0) {
+    freeBlock(block + 2 ** sizeClass, 2 ** sizeClass, thread);
+  }
+  return block;
 }
 
 export function allocBlock(bytes: number, limit: number): number {
@@ -57,7 +71,7 @@ export function freeBlock(block: number, bytes: number, owner: number): void {
     freeLists[sizeClass] = block;
     return;
   }
-  // The owner only ever takes the whole stack, so a stale top cannot be mistaken for a new one.
+  // A stack is only ever taken whole, so a stale top cannot be mistaken for a new one.
   const stack = returnedStack(owner, sizeClass);
   for (let top = 0;;) {
     words[block >> 2] = top;

@@ -20,8 +20,8 @@ onReset(() => stoppedBy = undefined);
 
 /** Waits out the copies in flight in a stopped job. After it, no peer touches this rank's memory. */
 export function withdraw(): StopCause {
-  if (stoppedBy) return stoppedBy;
   store(copying, 0);
+  if (stoppedBy) return stoppedBy;
   for (let peer = 0; peer < threads; peer++) {
     while (Atomics.wait(words, threadRecord(peer) + COPYING >> 2, 1, 0.1) !== "not-equal");
   }

@@ -35,6 +35,9 @@ export const EPOCH = 128;
 export const CORE = 132;
 /** One stack per size class, of this thread's blocks that others have finished with. */
 export const RETURNED_BLOCKS = 256;
+/** Under a timeout: pairs of 1 + a context, and how many collectives the thread has begun there. */
+export const BEGUN = 384;
+export const BEGUN_PAIRS = 16;
 export const WAIT_TEXT = 512;
 export const WAIT_TEXT_BYTES = THREAD_BYTES - WAIT_TEXT;
 

@@ -65,7 +65,7 @@ export class Board implements Waitable {
 
   /** Begins a round, and returns the slot for this rank to fill. */
   begin(): number {
-    if ((this.#round - this.#checked | 0) >= BOARD_SLOTS / 2) this.#checkNext();
+    this.#makeRoom();
     return slotAt(this.#offset, this.rank, this.#round = this.#round + 1 | 0);
   }
 
@@ -86,6 +86,8 @@ export class Board implements Waitable {
   }
 
   waitFor(rank: number): void {
+    // The next round needs this check, and its cache miss costs nothing before a wait.
+    this.#makeRoom();
     this.#meet(rank, this.#round);
   }
 
@@ -97,6 +99,10 @@ export class Board implements Waitable {
   barrier(call: Signature): void {
     this.post(this.begin(), call);
     this.waitForAll();
+  }
+
+  #makeRoom(): void {
+    if ((this.#round - this.#checked | 0) >= BOARD_SLOTS / 2) this.#checkNext();
   }
 
   #checkNext(): void {

@@ -9,6 +9,7 @@ import {
 import type { Signature } from "../../core/signature.ts";
 import { FOR_BOARDS, tryAllocBlock } from "../../runtime/blocks.ts";
 import { heap } from "../../runtime/heap.ts";
+import { jobStopped } from "../../runtime/job.ts";
 import { boardBytes, clearBoard, WORLD_BOARD } from "../../runtime/layout.ts";
 import { progress } from "../../runtime/progress.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
@@ -28,6 +29,7 @@ import { address, LargeSend, sendEager, sign } from "./send.ts";
 
 const { words } = heap;
 const { eager_bytes: EAGER_BYTES, board_ranks: BOARD_RANKS } = setup.tuning;
+const TIMED = setup.timeout !== Infinity;
 const SENT = new PlainTask<void>("send").resolve();
 
 /** In one collective of this many, sends wait for their receives, so that no rank runs far ahead. */
@@ -187,6 +189,7 @@ export class ThreadsChannel implements Channel {
 
   noteCollective(call: Signature): void {
     this.#ledger.record(call);
+    if (TIMED) this.#group.announce(call);
   }
 
   sendPart(call: Signature, lane: number, data: TypedArray, dest: number): Task<void> {
@@ -242,6 +245,8 @@ export class ThreadsChannel implements Channel {
   }
 
   free(): void {
+    // A pool may already have wiped the heap for its next call.
+    if (jobStopped()) return;
     try {
       this.#ledger.close();
     } catch {

@@ -1,5 +1,7 @@
 import type { MemoryPolicy } from "../../accelerator/policy.ts";
-import type { Signature } from "../../core/signature.ts";
+import { INDEX_MASK, type Signature } from "../../core/signature.ts";
+import { heap } from "../../runtime/heap.ts";
+import { BEGUN, BEGUN_PAIRS, threadRecord } from "../../runtime/layout.ts";
 import { setup } from "../../runtime/rank_state.ts";
 import type { Task } from "../../runtime/task.ts";
 import { ANY } from "../channel.ts";
@@ -40,8 +42,28 @@ export class Group {
     return thread === rank ? rank : `${rank} = world rank ${thread}`;
   }
 
-  /** The ranks of the world that could satisfy a receive from `source`. */
-  candidates(source: number): number[] {
+  #begunPair(thread: number): number {
+    return threadRecord(thread) + BEGUN + 8 * (this.context / 2 % BEGUN_PAIRS);
+  }
+
+  /** Tells ranks that time out in this collective that this one did arrive. */
+  announce(call: Signature): void {
+    heap.store(this.#begunPair(setup.thread), this.context + 1);
+    heap.store(this.#begunPair(setup.thread) + 4, call.index + 1);
+  }
+
+  #isAbsent(thread: number, call: Signature): boolean {
+    const pair = this.#begunPair(thread), context = heap.load(pair) - 1;
+    if (context !== this.context) return true;
+    return (heap.load(pair + 4) - 1 - call.index & INDEX_MASK) > INDEX_MASK / 2;
+  }
+
+  /** The ranks of the world that a wait for `source`, perhaps as part of a collective, is held up by. */
+  candidates(source: number, call: string | Signature = ""): number[] {
+    if (typeof call !== "string") {
+      const absent = [...this.threads.toSorted()].filter((thread) => this.#isAbsent(thread, call));
+      if (absent.length > 0) return absent;
+    }
     if (source !== ANY) return [this.threadOf(source)];
     return [...this.threads.toSorted()].filter((thread) => thread !== setup.thread);
   }

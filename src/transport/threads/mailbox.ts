@@ -3,27 +3,25 @@
 
 import { onReset } from "../../runtime/rank_state.ts";
 import { ANY } from "../channel.ts";
-import { KeyedQueues } from "./keyed_queues.ts";
+import { KeyedQueues, type Linked } from "./keyed_queues.ts";
 
 /** A message that came before its receive. `cell` is this thread's own copy of the envelope. */
-export interface Arrival {
+export interface Arrival extends Linked<Arrival> {
   readonly cell: number;
   readonly from: number;
   readonly tag: number;
   readonly order: number;
   older: Arrival | undefined;
   newer: Arrival | undefined;
-  nextWithKey: Arrival | undefined;
 }
 
 /** A receive that waits for a message. */
-export interface Posted {
+export interface Posted extends Linked<Posted> {
   /** A thread and a tag, or ANY. */
   readonly from: number;
   readonly tag: number;
   order: number;
   withdrawn: boolean;
-  nextWithKey: Posted | undefined;
   accept(cell: number, from: number): void;
 }
 
@@ -44,7 +42,16 @@ export class Mailbox {
     let sender = this.#senders.get(from);
     if (!sender) this.#senders.set(from, sender = new Sender());
     const older = sender.newest, order = this.#clock++;
-    const arrival = { cell, from, tag, order, older, newer: undefined, nextWithKey: undefined };
+    const arrival = {
+      cell,
+      from,
+      tag,
+      order,
+      older,
+      newer: undefined,
+      nextWithKey: undefined,
+      previousWithKey: undefined,
+    };
     if (older) older.newer = arrival;
     else sender.oldest = arrival;
     sender.newest = arrival;
@@ -62,9 +69,10 @@ export class Mailbox {
   }
 
   /** Removes what `findArrival` has just returned. */
-  removeArrival({ from, tag, older, newer }: Arrival): void {
+  removeArrival(arrival: Arrival): void {
+    const { from, tag, older, newer } = arrival;
     const sender = this.#senders.get(from)!;
-    sender.byTag.shift(tag);
+    sender.byTag.remove(tag, arrival);
     if (older) older.newer = newer;
     else sender.oldest = newer;
     if (newer) newer.older = older;
@@ -99,10 +107,8 @@ export class Mailbox {
   }
 
   removeReceive(receive: Posted): void {
-    // One from the middle of a list stays linked until those before it have gone.
     receive.withdrawn = true;
-    const byTag = this.#receives.get(receive.from)!;
-    while (byTag.first(receive.tag)?.withdrawn) byTag.shift(receive.tag);
+    this.#receives.get(receive.from)!.remove(receive.tag, receive);
     this.posted--;
   }
 }

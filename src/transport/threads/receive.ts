@@ -79,6 +79,7 @@ export class Receive extends Task<Received> implements Posted {
   order = 0;
   withdrawn = false;
   nextWithKey: Posted | undefined = undefined;
+  previousWithKey: Posted | undefined = undefined;
 
   readonly #group: Group;
   readonly #mailbox: Mailbox;
@@ -265,7 +266,7 @@ export class Receive extends Task<Received> implements Posted {
   }
 
   override missingRanks(): number[] {
-    return this.#group.candidates(this.#envelope?.source ?? this.#source);
+    return this.#group.candidates(this.#envelope?.source ?? this.#source, this.#call);
   }
 
   override collective(): ReturnType<Task["collective"]> {

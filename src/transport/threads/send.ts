@@ -187,7 +187,7 @@ export class LargeSend extends Task<void> {
   }
 
   override missingRanks(): number[] {
-    return [this.#to];
+    return this.#group.candidates(this.#dest, this.#call);
   }
 
   override collective(): ReturnType<Task["collective"]> {
