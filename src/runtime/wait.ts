@@ -21,7 +21,7 @@ const bell = threadRecord(setup.thread) + BELL;
 /** With more ranks than cores, a spinning rank only delays the one that it waits for. */
 export const crowded: boolean = setup.threads > setup.cores;
 // A round of spinning takes about 50 ns, a yield 1.3 µs, and waking a sleeper 25 µs or more.
-const SPIN_ROUNDS = crowded ? 0 : ffi ? 512 : 2048;
+const SPIN_ROUNDS = crowded ? 0 : ffi ? 512 : 16384;
 // Each yield runs every other rank on the core, so the more they are, the sooner a rank sleeps.
 const YIELDS = Math.ceil(1024 * Math.min(1, setup.cores / setup.threads));
 const YIELD_ROUNDS = SPIN_ROUNDS + (ffi ? YIELDS : 0);
@@ -38,6 +38,7 @@ const ARM = RESTART + YIELD_ROUNDS;
 const STUCK_AFTER = 400;
 
 let deadline = Infinity;
+let sleeps = 0;
 
 /** It shrinks while this rank has to share its core with another, who cannot answer a spinner. */
 let spinRounds = SPIN_ROUNDS;
@@ -91,10 +92,14 @@ export function idle(round: number, subject: Waitable): number {
   }
   if (progress()) return RESTART;
   if (round < ARM) {
+    if (!ffi && round > spinRounds) return ARM;
     if (YIELD_ROUNDS > 0) relax(round);
     return round + 1;
   }
   if (round === ARM) {
+    // With no yield, a long spin is costly on a shared core. But ranks that never outspin a slow
+    // wake-up go on waking each other, at 250 µs a call. So one sleep in eight is followed by one.
+    if (!ffi) spinRounds = ++sleeps % 8 === 0 ? SPIN_ROUNDS : SPIN_ROUNDS >> 4;
     // The caller looks once more before the next round sleeps, so no wake-up is lost.
     armBell(ASLEEP | (subject.watched ?? -1) + 1 << WATCHED_SHIFT, AWAITING);
     return round + 1;

@@ -15,7 +15,7 @@ import { type Communicator, launch } from "../../../mod.ts";
 import { makeCell, showEveryType } from "./cells.ts";
 import { measure, pause, timeBatch } from "./timing.ts";
 
-const SHORT_CALL_MICROSECONDS = 200;
+const SHORT_CALL_MICROSECONDS = 1000;
 const COMPILER_PAUSE_MS = 150;
 const EXTRA_PASSES = 3;
 /** In each extra pass, a cell gets this many calls or this much time, whichever ends first. */
@@ -40,10 +40,11 @@ export default function main(comm: Communicator, mode: string, batchMs: number, 
     }
     pause(COMPILER_PAUSE_MS);
   }
-  for (const { name, step, isRight } of cells) {
-    const microseconds = measure(comm, step, batchMs);
+  // Checking and printing wait until all is timed, since they give the compiler new work.
+  const results = cells.map(({ step }) => measure(comm, step, batchMs));
+  for (const [index, { name, isRight }] of cells.entries()) {
     if (!isRight()) throw new Error(`Wrong result: ${name}`);
-    if (comm.rank === 0) console.log(`${name} ${microseconds}`);
+    if (comm.rank === 0) console.log(`${name} ${results[index]}`);
   }
 }
 
