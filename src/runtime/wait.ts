@@ -92,7 +92,8 @@ export function idle(round: number, subject: Waitable): number {
   }
   if (progress()) return RESTART;
   if (round < ARM) {
-    if (!ffi && round > spinRounds) return ARM;
+    // A rank that has returned leaves its core to the launcher, which may still be calling others.
+    if (subject.patient || (!ffi && round > spinRounds)) return ARM;
     if (YIELD_ROUNDS > 0) relax(round);
     return round + 1;
   }

@@ -5,8 +5,8 @@ import { type Contestant, partsOf, type Series, type Workload } from "./sections
 import { median } from "./statistics.ts";
 
 const BATCH_MS = 6;
-/** Long enough to span several of the scheduler's time slices. */
-const CROWDED_BATCH_MS = 15;
+/** Long enough to span several of the scheduler's time slices, or one of V8's compilations. */
+const LONG_BATCH_MS = 15;
 const CROWDED_RANKS = 8;
 const CROWDED_CORES = 2;
 const DEADLINE_MS = 600_000;
@@ -41,7 +41,7 @@ async function commandLine(
 ): Promise<string[]> {
   const crowded = workload === "crowded";
   const ranks = crowded ? CROWDED_RANKS : 2;
-  const batchMs = String(crowded ? CROWDED_BATCH_MS : BATCH_MS);
+  const batchMs = String(crowded || workload === "types" ? LONG_BATCH_MS : BATCH_MS);
   const gridArgs = [workload === "rewritten" ? workload : "warm", batchMs, ...cells];
 
   const mpi = mpiOf(contestant);

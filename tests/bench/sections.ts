@@ -37,8 +37,8 @@ export type Series = `${Contestant}/${Workload}`;
 /** The median of each cell of each series. Times are in microseconds. */
 export type Figures = Partial<Record<Series, Record<string, number>>>;
 
-/** Counts of memory and processor time hardly vary, so these run once. */
-export const SINGLE_ROUND: readonly Workload[] = ["matching", "idle", "flat", "gibibyte"];
+/** These hardly vary, so these run once. */
+export const SINGLE_ROUND: readonly Workload[] = ["matching", "idle", "gibibyte"];
 
 type Needs = [Series, readonly string[]][];
 

@@ -34,11 +34,22 @@ function wideExtreme(name: string, signed: boolean): string {
   return `(v128.bitselect ${A} ${B} (i64x2.${name === "min" ? "lt" : "gt"}_s ${key(A)} ${key(B)}))`;
 }
 
+/**
+ * Math.min and Math.max, in half the x86 instructions of WebAssembly's own, which also make each
+ * NaN canonical. The two orders of pmin or pmax differ only for a NaN, or for zeros of both signs.
+ */
+function floatExtreme(name: string, lanes: string): string {
+  const both = `(${lanes}.p${name} ${A} ${B}) (${lanes}.p${name} ${B} ${A})`;
+  return name === "min"
+    ? `(v128.or ${both})`
+    : `(v128.or (v128.and ${both}) (${lanes}.ne ${both}))`;
+}
+
 function arithmetic(name: string, type: ElementType): string {
   const lanes = shape(type), clamped = type.family === "clamped";
   if (name === "sum") return `(${lanes}.${clamped ? "add_sat_u" : "add"} ${A} ${B})`;
   if (name === "prod") return type.bytes === 1 ? byteProduct(clamped) : `(${lanes}.mul ${A} ${B})`;
-  if (type.family === "float") return `(${lanes}.${name} ${A} ${B})`;
+  if (type.family === "float") return floatExtreme(name, lanes);
   const signed = type.family === "signed";
   if (type.bytes === 8) return wideExtreme(name, signed);
   return `(${lanes}.${name}_${signed ? "s" : "u"} ${A} ${B})`;

@@ -15,7 +15,7 @@ import { type Communicator, launch } from "../../../mod.ts";
 import { makeCell, showEveryType } from "./cells.ts";
 import { measure, pause, timeBatch } from "./timing.ts";
 
-const SHORT_CALL_MICROSECONDS = 1000;
+const SHORT_CALL_MICROSECONDS = 600;
 const COMPILER_PAUSE_MS = 150;
 const EXTRA_PASSES = 3;
 /** In each extra pass, a cell gets this many calls or this much time, whichever ends first. */

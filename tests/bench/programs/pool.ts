@@ -7,5 +7,5 @@ export function nothing(): void {}
 if (import.meta.main) {
   const batchMs = Number(Deno.args[0]);
   await using pool = await Pool.start(import.meta.url, { ranks: 2 });
-  console.log(`run ${await measureAsync(() => pool.run("nothing"), batchMs, 50 * batchMs)}`);
+  console.log(`run ${await measureAsync(() => pool.run("nothing"), 5 * batchMs, 400 * batchMs)}`);
 }

@@ -19,7 +19,7 @@ if (self.name === "echo") {
         deliver = resolve;
         worker.postMessage(data);
       });
-    const microseconds = await measureAsync(roundTrip, Number(batchMs), 25 * Number(batchMs));
+    const microseconds = await measureAsync(roundTrip, 5 * Number(batchMs), 100 * Number(batchMs));
     if ((await roundTrip())[data.length - 1] !== 1.5) throw new Error(`Wrong result: ${cell}`);
     console.log(`${cell} ${microseconds}`);
   }
