@@ -49,8 +49,6 @@ export function progress(): boolean {
       const steps = deferred;
       deferred = [];
       for (const step of steps) step();
-      // A step that fails stops the job without throwing.
-      throwIfStopped();
       moved = true;
     }
     return moved;
