@@ -29,6 +29,7 @@ import type {
 } from "./options.ts";
 import type { RecvOptions, RootOptions, SendCountsOptions, SendOptions } from "./options.ts";
 import type { SendrecvOptions } from "./options.ts";
+import * as plain from "./plain_calls.ts";
 import * as p2p from "./point_to_point.ts";
 
 export let createCommunicator: (context: Context) => Communicator;
@@ -94,7 +95,7 @@ export class Communicator implements Disposable {
 
   /** Sends a buffer, which may be reused on return. Up to 4 KiB, it never waits for the receive. */
   send(data: Data, dest: number, options?: SendOptions): void {
-    p2p.send(this.#context, "send", data, dest, options);
+    plain.send(this.#context, data, dest, options);
   }
 
   /** Sends, and returns only once the receive has started. */
@@ -112,7 +113,7 @@ export class Communicator implements Disposable {
   /** Receives a message into a buffer that is long enough. */
   recv<D extends Data>(target: D, options?: RecvOptions): Message<D>;
   recv(target: p2p.Target, options?: RecvOptions): unknown {
-    return p2p.recv(this.#context, target, options);
+    return plain.recv(this.#context, target, options);
   }
 
   /** Starts receiving into a new array. */
@@ -153,12 +154,12 @@ export class Communicator implements Disposable {
 
   /** Returns once every rank has called it. */
   barrier(): void {
-    coll.barrier(this.#context, false);
+    plain.barrier(this.#context);
   }
 
   /** Fills `data` with the root's, and returns it. */
   bcast<D extends Data>(data: D, options?: RootOptions): D {
-    return coll.bcast(this.#context, false, data, options) as D;
+    return plain.bcast(this.#context, data, options) as D;
   }
 
   /** `reduce` on one Float64. */
@@ -186,7 +187,7 @@ export class Communicator implements Disposable {
     options?: IntoOptions<I>,
   ): NoInfer<I>;
   allreduce(data: Data | number | bigint, op: unknown, options?: coll.Options): unknown {
-    return coll.reduce(this.#context, name.ALLREDUCE, false, data, op, options);
+    return plain.allreduce(this.#context, data, op, options);
   }
 
   /** `scan` on one Float64. */
@@ -236,12 +237,12 @@ export class Communicator implements Disposable {
 
   /** Gives every rank every rank's data, in rank order. */
   allgather<D extends Data, I extends Data = D>(data: D, options?: IntoOptions<I>): NoInfer<I> {
-    return coll.gather(this.#context, name.ALLGATHER, false, data, options) as NoInfer<I>;
+    return plain.allgather(this.#context, data, options) as NoInfer<I>;
   }
 
   /** Cuts `data` into equal blocks, and gives each rank its block from every rank. */
   alltoall<D extends Data, I extends Data = D>(data: D, options?: IntoOptions<I>): NoInfer<I> {
-    return coll.gather(this.#context, name.ALLTOALL, false, data, options) as NoInfer<I>;
+    return plain.alltoall(this.#context, data, options) as NoInfer<I>;
   }
 
   /** `gather` for data whose length differs between ranks. */

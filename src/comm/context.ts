@@ -1,4 +1,5 @@
 import type { MemoryPolicy } from "../accelerator/policy.ts";
+import type { Call } from "../coll/call.ts";
 import { selectComponents, type Selection } from "../coll/select.ts";
 import type { Located } from "../core/buffers.ts";
 import type { ElementType } from "../core/element_types.ts";
@@ -61,7 +62,7 @@ export class Context {
 
   /** Begins a call that communicates. */
   enter(action: string): void {
-    this.checkLive(action);
+    if (this.freed) this.checkLive(action);
     enterLibrary();
   }
 
@@ -77,6 +78,17 @@ export class Context {
     call.index = this.#nextIndex;
     this.#nextIndex = this.#nextIndex + 1 & INDEX_MASK;
     this.channel.noteCollective(call);
+  }
+
+  /** Runs a blocking collective whose buffers are all on the host. */
+  runOnHost(call: Call<Located>): void {
+    this.number(call);
+    this.selection.hostCollectives.run(call as Call);
+  }
+
+  countSent(bytes: number): void {
+    this.messagesSent++;
+    this.bytesSent += bytes;
   }
 
   /** Starts a nonblocking operation. The channel outlives it, even if it is freed meanwhile. */

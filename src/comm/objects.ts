@@ -10,7 +10,7 @@ import { checkIndex, checkOptions, PROC_NULL } from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { Holds } from "./holds.ts";
 import type { Message, RecvOptions, RootOptions, SendOptions } from "./options.ts";
-import { countSent, enterReceive, enterSend, finished } from "./point_to_point.ts";
+import { enterReceive, enterSend, finished } from "./point_to_point.ts";
 import { NEVER_WAITS_BYTES, receiveTag } from "./point_to_point.ts";
 import { UserCall } from "./user_call.ts";
 
@@ -73,8 +73,8 @@ export class Objects implements ObjectCommunicator {
     const context = this.#context, tag = enterSend(context, "objects.send", dest, options);
     const bytes = serialize(value);
     if (dest === PROC_NULL) return;
-    context.channel.send(bytes, OBJECT, dest, tag);
-    countSent(context, bytes, OBJECT);
+    context.channel.send(bytes, OBJECT, bytes.length, dest, tag);
+    context.countSent(bytes.length);
   }
 
   isend(value: unknown, dest: number, options?: SendOptions): MpiRequest<void> {
@@ -82,12 +82,12 @@ export class Objects implements ObjectCommunicator {
     const bytes = serialize(value);
     return context.request(new Holds(), () => {
       if (dest === PROC_NULL) return finished<void>(undefined);
-      countSent(context, bytes, OBJECT);
+      context.countSent(bytes.length);
       // The serializer reuses its buffer, so a send that may outlast this call needs a copy.
       if (bytes.length > NEVER_WAITS_BYTES) {
         return context.channel.isend(bytes.slice(), OBJECT, dest, tag, "isend");
       }
-      return finished(context.channel.send(bytes, OBJECT, dest, tag));
+      return finished(context.channel.send(bytes, OBJECT, bytes.length, dest, tag));
     }, () => {});
   }
 
@@ -96,7 +96,7 @@ export class Objects implements ObjectCommunicator {
     const source = enterReceive(context, action, options),
       tag = receiveTag(context, action, options);
     if (source === PROC_NULL) return toMessage(FROM_NOBODY);
-    return toMessage(context.channel.recv(undefined, OBJECT, source, tag, action));
+    return toMessage(context.channel.recv(undefined, OBJECT, 0, source, tag, action));
   }
 
   irecv<T = unknown>(options?: RecvOptions): MpiRequest<Omit<Message<T>, "count">> {

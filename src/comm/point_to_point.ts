@@ -40,11 +40,6 @@ export function receiveTag(context: Context, action: string, options?: RecvOptio
   return checkIndex(action, "tag", options?.tag, context.channel.maxTag, ANY);
 }
 
-export function countSent(context: Context, data: Located, type: ElementType): void {
-  context.messagesSent++;
-  context.bytesSent += elementCount(data) * type.bytes;
-}
-
 export function send(
   context: Context,
   action: "send" | "ssend",
@@ -53,11 +48,11 @@ export function send(
   options?: SendOptions,
 ): void {
   const tag = enterSend(context, action, dest, options), type = checkData(action, "data", data);
-  const located = context.locate(action, data, type);
+  const located = context.locate(action, data, type), count = elementCount(located);
   if (dest === PROC_NULL) return;
-  if (action === "send") context.channel.send(located, type, dest, tag);
+  if (action === "send") context.channel.send(located, type, count, dest, tag);
   else complete(context.channel.isend(located, type, dest, tag, action));
-  countSent(context, located, type);
+  context.countSent(count * type.bytes);
 }
 
 export function isend(
@@ -71,7 +66,7 @@ export function isend(
   return context.request(holds, () => {
     if (dest === PROC_NULL) return finished<void>(undefined);
     const task = context.channel.isend(located, type, dest, tag, "isend");
-    countSent(context, located, type);
+    context.countSent(elementCount(located) * type.bytes);
     return task;
   }, () => {});
 }
@@ -79,6 +74,8 @@ export function isend(
 function locateTarget(context: Context, action: string, target: Target, type: ElementType) {
   return typeof target === "function" ? undefined : context.locate(action, target, type);
 }
+
+const capacityOf = (target: Located | undefined) => target ? elementCount(target) : 0;
 
 function fromNobody(type: ElementType): Received {
   return { data: new type.array(0), source: PROC_NULL, tag: ANY, count: 0 };
@@ -97,7 +94,7 @@ export function recv(context: Context, target: Target, options?: RecvOptions): M
   const type = checkTarget("recv", target), located = locateTarget(context, "recv", target, type);
   const received = source === PROC_NULL
     ? fromNobody(type)
-    : context.channel.recv(located, type, source, tag, "recv");
+    : context.channel.recv(located, type, capacityOf(located), source, tag, "recv");
   return toMessage(received, target, located);
 }
 
@@ -145,25 +142,25 @@ export function sendrecv(
   const recvTag = checkIndex(action, "recvTag", options?.recvTag, channel.maxTag, tag);
   checkDest(action, dest, context.size);
   const sendType = checkData(action, "data", data), type = checkTarget(action, target);
-  const outgoing = context.locate(action, data, sendType);
+  const outgoing = context.locate(action, data, sendType), count = elementCount(outgoing);
   const located = target === data ? outgoing : locateTarget(context, action, target, type);
 
   let receiving: Task<Received> | undefined;
   if (dest !== PROC_NULL) {
-    if (source === PROC_NULL || elementCount(outgoing) * sendType.bytes <= NEVER_WAITS_BYTES) {
-      channel.send(outgoing, sendType, dest, sendTag);
+    if (source === PROC_NULL || count * sendType.bytes <= NEVER_WAITS_BYTES) {
+      channel.send(outgoing, sendType, count, dest, sendTag);
     } else {
       const apart = apartFrom(located, outgoing, sendType);
       const sending = channel.isend(apart, sendType, dest, sendTag, action);
       receiving = channel.irecv(located, type, source, recvTag, action);
       complete(sending);
     }
-    countSent(context, outgoing, sendType);
+    context.countSent(count * sendType.bytes);
   }
   if (source === PROC_NULL) return toMessage(fromNobody(type), target, located);
   const received = receiving
     ? complete(receiving)
-    : channel.recv(located, type, source, recvTag, action);
+    : channel.recv(located, type, capacityOf(located), source, recvTag, action);
   return toMessage(received, target, located);
 }
 

@@ -1,12 +1,6 @@
 import { Call } from "../coll/call.ts";
 import { elementCount, type Located } from "../core/buffers.ts";
-import {
-  type ElementType,
-  elementTypeOf,
-  lengthOf,
-  type TypedArray,
-  UINT8,
-} from "../core/element_types.ts";
+import { type ElementType, UINT8 } from "../core/element_types.ts";
 import * as op from "../core/signature.ts";
 import { NONE, OPERATION_NAMES, packWord } from "../core/signature.ts";
 import type { Data } from "../memory/memory.ts";
@@ -90,10 +84,6 @@ export class UserCall extends Call<Located> {
   setOutput(context: Context, into: Data | undefined, length: number): void {
     if (into === undefined) return void (this.output = this.allocateResult(context, length));
     this.result = into;
-    // The usual case reads the array's type and length once each, which saves 30 ns.
-    if (context.hostOnly && elementTypeOf(into) === this.type && length > 0) {
-      if (lengthOf(this.output = into as TypedArray) === length) return;
-    }
     const output = this.output = this.locateResult(context, "into", into);
     if (elementCount(output) !== length) throw this.wrongLength("into", output, length);
   }
@@ -123,8 +113,7 @@ export class UserCall extends Call<Located> {
   /** Runs a blocking call on the library's own host arrays, under the given name and type. */
   runOnHost(context: Context, name: number, type: ElementType): void {
     this.sign(name, type);
-    context.number(this);
-    context.selection.hostCollectives.run(this as Call<Located> as Call);
+    context.runOnHost(this);
   }
 
   sign(name: number, type: ElementType): void {

@@ -32,13 +32,16 @@ export interface ElementType {
   readonly name: string;
   readonly array: ViewType;
   readonly bytes: number;
+  /** The base-2 logarithm of `bytes`. */
+  readonly shift: number;
   readonly family: "signed" | "unsigned" | "clamped" | "float";
 }
 
 const types: ElementType[] = [];
 
 function define(array: ViewType, family: ElementType["family"], name = array.name): ElementType {
-  const type = { code: types.length, name, array, bytes: array.BYTES_PER_ELEMENT, family };
+  const bytes = array.BYTES_PER_ELEMENT, shift = 31 - Math.clz32(bytes);
+  const type = { code: types.length, name, array, bytes, shift, family };
   types.push(type);
   return type;
 }

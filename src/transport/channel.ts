@@ -56,12 +56,14 @@ export interface Channel {
   /** Whether device addresses may pass between ranks: one process, and no rank asserts `host`. */
   readonly sharesDevices: boolean;
 
-  send(data: Located, type: ElementType, dest: number, tag: number): void;
+  /** `count` is the length of `data`, and below, `capacity` that of a target: each read costs 7 ns. */
+  send(data: Located, type: ElementType, count: number, dest: number, tag: number): void;
   isend(data: Located, type: ElementType, dest: number, tag: number, mode: SendMode): Task<void>;
   /** The result is a new object, which the caller may keep. `verb` names the call in reports. */
   recv(
     target: Located | undefined,
     type: ElementType,
+    capacity: number,
     source: number,
     tag: number,
     verb: string,

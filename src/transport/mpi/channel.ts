@@ -1,12 +1,7 @@
 import type { Handle } from "../../../ffi/mpi/library.ts";
 import { cString } from "../../../ffi/mpi/linker.ts";
 import { type DeviceBuffer, type Located, onHost } from "../../core/buffers.ts";
-import {
-  type ElementType,
-  elementTypeOf,
-  lengthOf,
-  type TypedArray,
-} from "../../core/element_types.ts";
+import { type ElementType, elementTypeOf, type TypedArray } from "../../core/element_types.ts";
 import { ASSERTED_KEY } from "../../core/memory_kinds.ts";
 import { describeCall, type Signature } from "../../core/signature.ts";
 import { isWatching, type Steps, watch } from "../../runtime/progress.ts";
@@ -76,9 +71,9 @@ export class MpiChannel implements Channel {
     openChannels.add(this);
   }
 
-  send(data: Located, type: ElementType, dest: number, tag: number): void {
+  send(data: Located, type: ElementType, count: number, dest: number, tag: number): void {
     if (onHost(data) && dest !== this.rank) {
-      const count = lengthOf(data), bytes = count * type.bytes, datatype = datatypeOf(type);
+      const bytes = count * type.bytes, datatype = datatypeOf(type);
       if (bytes <= SMALL_SEND_BYTES) {
         return sendSmall(data, count, bytes, datatype, dest, tag, this.comm, false);
       }
@@ -112,6 +107,7 @@ export class MpiChannel implements Channel {
   recv(
     target: Located | undefined,
     type: ElementType,
+    capacity: number,
     source: number,
     tag: number,
     verb: string,

@@ -19,7 +19,7 @@ import { ANY, type Channel, type Derivation, describeMatch } from "../channel.ts
 import type { Envelope, Received, SendMode } from "../channel.ts";
 import { Ledger } from "./audit.ts";
 import type { Board } from "./board.ts";
-import { CONTEXT, EAGER, eagerBytesOf, packHead, TAG } from "./cells.ts";
+import * as cells from "./cells.ts";
 import { listening, nothingBefore, post } from "./engine.ts";
 import { Group } from "./group.ts";
 import { type Mailbox, mailboxOf } from "./mailbox.ts";
@@ -28,6 +28,7 @@ import { envelopeOf, Receive, receiveEager } from "./receive.ts";
 import { address, LargeSend, sendEager, sign } from "./send.ts";
 
 const { words } = heap;
+const { CONTEXT, EAGER, TAG, eagerBytesOf, packHead } = cells;
 const { eager_bytes: EAGER_BYTES, board_ranks: BOARD_RANKS } = setup.tuning;
 const TIMED = setup.timeout !== Infinity;
 const SENT = new PlainTask<void>("send").resolve();
@@ -103,18 +104,18 @@ export class ThreadsChannel implements Channel {
     this.#lookout = new Lookout(group);
   }
 
-  send(data: Located, type: ElementType, dest: number, tag: number): void {
-    const task = this.isend(data, type, dest, tag, "send");
-    if (task !== SENT) complete(task);
+  send(data: Located, type: ElementType, count: number, dest: number, tag: number): void {
+    if (count * type.bytes > EAGER_BYTES) complete(this.isend(data, type, dest, tag, "send"));
+    else sendEager(this.#threads[dest]!, this.#context, tag, data, type, count, undefined);
   }
 
   isend(data: Located, type: ElementType, dest: number, tag: number, mode: SendMode): Task<void> {
     const to = this.#threads[dest]!, count = elementCount(data);
-    const cell = address(to, this.#context, tag);
     if (count * type.bytes <= EAGER_BYTES && mode !== "ssend") {
-      sendEager(cell, to, data, type, count);
+      sendEager(to, this.#context, tag, data, type, count, undefined);
       return SENT;
     }
+    const cell = address(to, this.#context, tag);
     if (mode !== "send" || dest !== this.rank || !onHost(data)) {
       return new LargeSend(cell, this.#group, dest, data, type, mode);
     }
@@ -126,13 +127,13 @@ export class ThreadsChannel implements Channel {
   recv(
     target: Located | undefined,
     type: ElementType,
+    capacity: number,
     source: number,
     tag: number,
     verb: string,
   ): Received {
     // The common case needs no matching: the next cell from the source is the message.
     const from = this.#group.threadOf(source);
-    const capacity = target === undefined ? EAGER_BYTES : elementCount(target);
     for (let round = 0; nothingBefore(this.#messages, from, tag);) {
       const cell = peek(from, round === 0 ? GLANCES : 0);
       if (cell === 0) {
@@ -140,11 +141,11 @@ export class ThreadsChannel implements Channel {
         continue;
       }
       const head = words[cell >> 2]!, sentTag = words[cell + TAG >> 2]!;
-      const bytes = eagerBytesOf(head), count = bytes / type.bytes;
+      const bytes = eagerBytesOf(head), count = bytes >> type.shift;
       if (
         head !== packHead(EAGER, type.code, bytes) ||
         words[cell + CONTEXT >> 2] !== this.#context || (tag !== ANY && tag !== sentTag) ||
-        count > capacity
+        (count > capacity && target !== undefined)
       ) break;
       pop(from);
       return { data: receiveEager(cell, from, target, type, count), source, tag: sentTag, count };
@@ -194,13 +195,14 @@ export class ThreadsChannel implements Channel {
 
   sendPart(call: Signature, lane: number, data: TypedArray, dest: number): Task<void> {
     const to = this.#threads[dest]!, type = elementTypeOf(data)!, count = elementCount(data);
-    const cell = address(to, this.#context + 1, 2 * call.index + lane);
-    sign(cell, call);
-    if (count * type.bytes > EAGER_BYTES || call.index % PACE === PACE - 1) {
-      return new LargeSend(cell, this.#group, dest, data, type, call);
+    const context = this.#context + 1, tag = 2 * call.index + lane;
+    if (count * type.bytes <= EAGER_BYTES && call.index % PACE !== PACE - 1) {
+      sendEager(to, context, tag, data, type, count, call);
+      return SENT;
     }
-    sendEager(cell, to, data, type, count);
-    return SENT;
+    const cell = address(to, context, tag);
+    sign(cell, call);
+    return new LargeSend(cell, this.#group, dest, data, type, call);
   }
 
   recvPart(

@@ -21,7 +21,7 @@ import { idOfBuffer } from "./shared_buffers.ts";
 
 const { words, doubles, load, store } = heap;
 const { ffi, thread, tuning } = setup;
-const { BLOCK, CONTEXT, EAGER, INLINE, INLINE_BYTES, TAG } = at;
+const { BLOCK, CONTEXT, EAGER, INLINE, INLINE_BYTES, TAG, packHead } = at;
 
 /** Starts the next cell to a thread. */
 export function address(to: number, context: number, tag: number): number {
@@ -37,22 +37,29 @@ export function sign(cell: number, call: Signature): void {
   words[cell + at.CALL_DETAIL >> 2] = call.detail;
 }
 
+/** Sends a message that the heap holds, as part of `call` if there is one. */
 export function sendEager(
-  cell: number,
   to: number,
+  context: number,
+  tag: number,
   data: Located,
   type: ElementType,
   count: number,
+  call: Signature | undefined,
 ): void {
-  const bytes = count * type.bytes;
+  const cell = nextCell(to, FOR_MESSAGES), bytes = count * type.bytes;
   const payload = bytes <= INLINE_BYTES ? cell + INLINE : allocBlock(bytes, FOR_MESSAGES);
   if (onHost(data)) copyIn(payload, data, type, 0, count);
   else {
     data.read(0, heap.address + payload, bytes);
     data.finish();
   }
+  // The receiver is polling this cache line, and would take it back between writes that are apart.
+  if (call !== undefined) sign(cell, call);
+  words[cell + CONTEXT >> 2] = context;
+  words[cell + TAG >> 2] = tag;
   words[cell + BLOCK >> 2] = payload;
-  publish(to, cell, at.packHead(EAGER, type.code, bytes));
+  publish(to, cell, packHead(EAGER, type.code, bytes));
 }
 
 /** Rings filled before their receive is known, which saves a round trip but takes memory. */
@@ -101,7 +108,7 @@ export class LargeSend extends Task<void> {
     words[block + at.CONSUMED >> 2] = 0;
     const kind = this.#offer(cell);
     sending.set(block, this);
-    publish(this.#to, cell, at.packHead(kind, type.code, 0));
+    publish(this.#to, cell, packHead(kind, type.code, 0));
     if (kind === at.STREAMED && rings < EARLY_RINGS) this.#startStream();
   }
 
