@@ -53,7 +53,30 @@ export interface Collectives<B extends Located = TypedArray> {
   steps(call: Call<B>): Steps;
   /** For a library that takes device addresses: runs the call on them, unless it says not. */
   runOnDevice?(call: Call<Located>): boolean;
+  readonly shortcuts?: Shortcuts;
 }
+
+/**
+ * The commonest blocking calls, on host arrays that are not empty, with no `Call` to fill in and
+ * read back. Other ranks may meet one through `run`. A method that returns false has done nothing.
+ * `length` is that of the input, and `index` is as in a signature.
+ */
+export interface Shortcuts {
+  barrier(index: number): boolean;
+  bcast(data: TypedArray, type: ElementType, length: number, root: number, index: number): boolean;
+  /** The reduction is built in, and arithmetic. */
+  allreduce(...call: [...Exchange, reduction: Reduction]): boolean;
+  allgather(...call: Exchange): boolean;
+  alltoall(...call: Exchange): boolean;
+}
+
+type Exchange = [
+  input: TypedArray,
+  output: TypedArray,
+  type: ElementType,
+  length: number,
+  index: number,
+];
 
 /** Where a gather's own block starts in its output. */
 function ownBlock(call: Call, rank: number): number {

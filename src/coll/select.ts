@@ -1,10 +1,11 @@
 import type { MemoryPolicy } from "../accelerator/policy.ts";
 import type { Located } from "../core/buffers.ts";
 import type { Explanation } from "../core/reports.ts";
+import { setup } from "../runtime/rank_state.ts";
 import type { Channel } from "../transport/channel.ts";
 import { acceleratorComponent } from "./accelerator/component.ts";
 import { BasicCollectives } from "./basic/component.ts";
-import type { Collectives } from "./call.ts";
+import type { Collectives, Shortcuts } from "./call.ts";
 import type { Component, Offer } from "./component.ts";
 import { sharedComponent } from "./shared/component.ts";
 
@@ -23,6 +24,8 @@ export interface Selection {
   readonly collectives: Collectives<Located>;
   /** For scalars, objects and the library's own data, which are never on a device. */
   readonly hostCollectives: Collectives;
+  /** Those of `hostCollectives`. */
+  readonly shortcuts: Shortcuts | undefined;
   /** By falling priority. */
   readonly components: Explanation["components"];
 }
@@ -51,5 +54,8 @@ export function selectComponents(channel: Channel, policy: MemoryPolicy): Select
   const accelerator = record("accelerator", acceleratorComponent(channel, policy, host));
   // Where the accelerator declines, the policy lets only host memory through.
   const collectives = accelerator ?? host as Collectives<Located>;
-  return { collectives, hostCollectives: host, components };
+  // Shortcuts leave no record for a trace, nor for the report of a timeout.
+  const isObserved = selectionObserver.onSelected !== undefined || setup.timeout !== Infinity;
+  const shortcuts = isObserved ? undefined : host.shortcuts;
+  return { collectives, hostCollectives: host, shortcuts, components };
 }

@@ -187,6 +187,7 @@ export class Communicator implements Disposable {
     options?: IntoOptions<I>,
   ): NoInfer<I>;
   allreduce(data: Data | number | bigint, op: unknown, options?: coll.Options): unknown {
+    if (typeof data === "number") return plain.allreduceNumber(this.#context, data, op, options);
     return plain.allreduce(this.#context, data, op, options);
   }
 

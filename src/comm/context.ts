@@ -1,16 +1,17 @@
 import type { MemoryPolicy } from "../accelerator/policy.ts";
-import type { Call } from "../coll/call.ts";
 import { selectComponents, type Selection } from "../coll/select.ts";
 import type { Located } from "../core/buffers.ts";
 import type { ElementType } from "../core/element_types.ts";
 import { MpiError } from "../core/errors.ts";
-import { INDEX_MASK, type Signature } from "../core/signature.ts";
+import * as signature from "../core/signature.ts";
 import type { Data } from "../memory/memory.ts";
 import { onReset, rankState } from "../runtime/rank_state.ts";
 import { createRequest, enterLibrary, type MpiRequest } from "../runtime/request.ts";
 import type { Task } from "../runtime/task.ts";
 import type { Channel } from "../transport/channel.ts";
 import type { Holds } from "./holds.ts";
+
+const { INDEX_MASK } = signature;
 
 /** The communicators, other than the world, that have not been freed. */
 const derived = new Set<Context>();
@@ -31,7 +32,8 @@ export class Context {
   messagesSent = 0;
   bytesSent = 0;
   readonly hostOnly: boolean;
-  #nextIndex = 0;
+  /** The place of the next collective in this communicator's order. */
+  nextIndex = 0;
   #requests = 0;
 
   constructor(channel: Channel, policy: MemoryPolicy, isWorld: boolean) {
@@ -48,7 +50,7 @@ export class Context {
   reconnect(channel: Channel): void {
     this.channel = channel;
     this.selection = selectComponents(channel, this.policy);
-    this.#nextIndex = 0;
+    this.nextIndex = 0;
   }
 
   checkLive(action: string): void {
@@ -74,16 +76,14 @@ export class Context {
   }
 
   /** Gives a collective its place in this communicator's order. */
-  number(call: Signature): void {
-    call.index = this.#nextIndex;
-    this.#nextIndex = this.#nextIndex + 1 & INDEX_MASK;
+  number(call: signature.Signature): void {
+    call.index = this.nextIndex;
+    this.advance();
     this.channel.noteCollective(call);
   }
 
-  /** Runs a blocking collective whose buffers are all on the host. */
-  runOnHost(call: Call<Located>): void {
-    this.number(call);
-    this.selection.hostCollectives.run(call as Call);
+  advance(): void {
+    this.nextIndex = this.nextIndex + 1 & INDEX_MASK;
   }
 
   countSent(bytes: number): void {

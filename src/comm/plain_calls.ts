@@ -1,10 +1,10 @@
 // The commonest blocking calls, for valid arguments and typed arrays on the host. Each reads an
 // array's type and length once, and goes straight to the channel or component. Anything else,
-// and so every error, is left to the general functions, which take about 100 ns longer.
+// and so every error, is left to the general functions, which take about 0.4 µs longer.
 
 import * as types from "../core/element_types.ts";
-import type { ElementType, TypedArray } from "../core/element_types.ts";
-import { builtinReduction, type Reduction } from "../core/reductions.ts";
+import type { TypedArray } from "../core/element_types.ts";
+import { arithmeticReduction } from "../core/reductions.ts";
 import * as op from "../core/signature.ts";
 import type { Data } from "../memory/memory.ts";
 import { ANY } from "../transport/channel.ts";
@@ -12,10 +12,9 @@ import * as coll from "./collectives.ts";
 import type { Context } from "./context.ts";
 import type { RecvOptions, SendOptions } from "./options.ts";
 import * as p2p from "./point_to_point.ts";
-import { UserCall } from "./user_call.ts";
 
-const { elementTypeOf, lengthOf, FLOAT64, UINT8 } = types;
-const { BARRIER, BCAST, ALLREDUCE, ALLGATHER, ALLTOALL, NONE, packWord } = op;
+const { elementTypeOf, lengthOf, FLOAT64 } = types;
+const { ALLREDUCE, ALLGATHER, ALLTOALL } = op;
 const NO_OPTIONS: coll.Options & RecvOptions = {};
 
 const isOptions = (options: unknown) => typeof options === "object" && !ArrayBuffer.isView(options);
@@ -48,47 +47,25 @@ export function recv(context: Context, target: p2p.Target, options?: RecvOptions
   return message;
 }
 
-/** Only the fields that `run` sets ever change. */
-const call = new UserCall();
-
-function run(
-  context: Context,
-  operation: number,
-  type: ElementType,
-  length: number,
-  root: number,
-  reduction: Reduction | undefined,
-  input: TypedArray | undefined,
-  output: TypedArray | undefined,
-): void {
-  call.word = packWord(operation, false, type, reduction ? reduction.code : NONE, root);
-  call.operation = operation;
-  call.type = type;
-  call.length = length;
-  call.root = root;
-  call.reduction = reduction;
-  call.input = input;
-  call.output = output;
-  context.runOnHost(call);
-  call.input = call.output = undefined;
-}
-
 export function barrier(context: Context): void {
-  if (!context.hostOnly) return void coll.barrier(context, false);
   context.enter("barrier");
-  run(context, BARRIER, UINT8, 0, NONE, undefined, undefined, undefined);
+  if (context.selection.shortcuts?.barrier(context.nextIndex)) context.advance();
+  else coll.barrier(context, false);
 }
 
 export function bcast(context: Context, data: Data, options?: coll.Options): unknown {
   const type = elementTypeOf(data), given = options ?? NO_OPTIONS, { root = 0 } = given;
-  const array = data as TypedArray;
-  const length = type && context.hostOnly && isOptions(given) ? lengthOf(array) : 0;
-  if (length === 0 || !isIndex(root, context.size - 1)) {
-    return coll.bcast(context, false, data, options);
+  if (
+    type !== undefined && context.hostOnly && isOptions(given) && isIndex(root, context.size - 1)
+  ) {
+    const array = data as TypedArray, length = lengthOf(array), { shortcuts } = context.selection;
+    context.enter("bcast");
+    if (length > 0 && shortcuts?.bcast(array, type, length, root | 0, context.nextIndex)) {
+      context.advance();
+      return data;
+    }
   }
-  context.enter("bcast");
-  run(context, BCAST, type!, length, root | 0, undefined, array, array);
-  return data;
+  return coll.bcast(context, false, data, options);
 }
 
 /** The length of `data`, if `into` is a host array of its type and `times` as long. Otherwise 0. */
@@ -100,43 +77,67 @@ function plainLength(context: Context, data: unknown, type: unknown, into: unkno
 
 const aNumber = new Float64Array(1);
 
-export function allreduce(
+export function allreduceNumber(
   context: Context,
-  data: Data | number | bigint,
+  value: number,
   how: unknown,
   options?: coll.Options,
-): unknown {
-  const reduction = builtinReduction(how), isArithmetic = reduction?.family === "arithmetic";
-  if (isArithmetic && typeof data === "number" && options === undefined) {
+) {
+  const reduction = arithmeticReduction(how), { shortcuts } = context.selection;
+  if (reduction !== undefined && options === undefined) {
     context.enter("allreduce");
-    aNumber[0] = data;
-    run(context, ALLREDUCE, FLOAT64, 1, NONE, reduction, aNumber, aNumber);
-    return aNumber[0];
+    aNumber[0] = value;
+    if (shortcuts?.allreduce(aNumber, aNumber, FLOAT64, 1, context.nextIndex, reduction)) {
+      context.advance();
+      return aNumber[0];
+    }
   }
+  return coll.reduce(context, ALLREDUCE, false, value, how, options);
+}
+
+export function allreduce(
+  context: Context,
+  data: Data | bigint,
+  how: unknown,
+  options?: coll.Options,
+) {
   const type = elementTypeOf(data), into = options?.into as TypedArray;
-  const length = isArithmetic ? plainLength(context, data, type, into, 1) : 0;
-  if (length === 0) return coll.reduce(context, ALLREDUCE, false, data, how, options);
-  context.enter("allreduce");
-  run(context, ALLREDUCE, type!, length, NONE, reduction, data as TypedArray, into);
-  return into;
+  const length = plainLength(context, data, type, into, 1), reduction = arithmeticReduction(how);
+  if (length > 0 && reduction !== undefined) {
+    context.enter("allreduce");
+    const { selection: { shortcuts }, nextIndex } = context;
+    if (shortcuts?.allreduce(data as TypedArray, into, type!, length, nextIndex, reduction)) {
+      context.advance();
+      return into;
+    }
+  }
+  return coll.reduce(context, ALLREDUCE, false, data, how, options);
 }
 
 export function allgather(context: Context, data: Data, options?: coll.Options): unknown {
   const type = elementTypeOf(data), into = options?.into as TypedArray;
   const length = plainLength(context, data, type, into, context.size);
-  if (length === 0) return coll.gather(context, ALLGATHER, false, data, options);
-  context.enter("allgather");
-  run(context, ALLGATHER, type!, length, NONE, undefined, data as TypedArray, into);
-  return into;
+  if (length > 0) {
+    context.enter("allgather");
+    const { selection: { shortcuts }, nextIndex } = context;
+    if (shortcuts?.allgather(data as TypedArray, into, type!, length, nextIndex)) {
+      context.advance();
+      return into;
+    }
+  }
+  return coll.gather(context, ALLGATHER, false, data, options);
 }
 
 export function alltoall(context: Context, data: Data, options?: coll.Options): unknown {
   const type = elementTypeOf(data), into = options?.into as TypedArray;
   const length = plainLength(context, data, type, into, 1);
-  if (length === 0 || length % context.size !== 0) {
-    return coll.gather(context, ALLTOALL, false, data, options);
+  if (length > 0 && length % context.size === 0) {
+    context.enter("alltoall");
+    const { selection: { shortcuts }, nextIndex } = context;
+    if (shortcuts?.alltoall(data as TypedArray, into, type!, length, nextIndex)) {
+      context.advance();
+      return into;
+    }
   }
-  context.enter("alltoall");
-  run(context, ALLTOALL, type!, length, NONE, undefined, data as TypedArray, into);
-  return into;
+  return coll.gather(context, ALLTOALL, false, data, options);
 }

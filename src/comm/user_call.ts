@@ -113,7 +113,8 @@ export class UserCall extends Call<Located> {
   /** Runs a blocking call on the library's own host arrays, under the given name and type. */
   runOnHost(context: Context, name: number, type: ElementType): void {
     this.sign(name, type);
-    context.runOnHost(this);
+    context.number(this);
+    context.selection.hostCollectives.run(this as Call<Located> as Call);
   }
 
   sign(name: number, type: ElementType): void {

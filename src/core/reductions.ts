@@ -43,7 +43,15 @@ export const REDUCTION_NAMES: readonly string[] = [
 const byName = new Map<unknown, Reduction>(BUILTIN_REDUCTIONS.map((op) => [op.name, op]));
 
 export function builtinReduction(name: unknown): Reduction | undefined {
-  return name === "sum" ? BUILTIN_REDUCTIONS[0] : byName.get(name);
+  return byName.get(name);
+}
+
+const [SUM, PROD, MIN, MAX] = BUILTIN_REDUCTIONS;
+
+/** `builtinReduction` for the four that suit every type, without the 15 ns of a lookup. */
+export function arithmeticReduction(name: unknown): Reduction | undefined {
+  if (name === "sum") return SUM;
+  return name === "max" ? MAX : name === "min" ? MIN : name === "prod" ? PROD : undefined;
 }
 
 export function userReduction(combine: Reduction["combine"], width: number): Reduction {

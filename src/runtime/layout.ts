@@ -33,6 +33,8 @@ export const COPYING = 64;
 export const EPOCH = 128;
 /** 1 + the core on which the thread last had a long wait. */
 export const CORE = 132;
+/** How many threads have been waiting a while for this one's post on a board, and may be asleep. */
+export const WATCHERS = 192;
 /** One stack per size class, of this thread's blocks that others have finished with. */
 export const RETURNED_BLOCKS = 256;
 /** Under a timeout: pairs of 1 + a context, and how many collectives the thread has begun there. */

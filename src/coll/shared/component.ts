@@ -13,11 +13,12 @@ import { type Board, payloadOffset } from "../../transport/threads/board.ts";
 import { ThreadsChannel } from "../../transport/threads/channel.ts";
 import { allgatherNumbers, barrier } from "../basic/movement.ts";
 import { Peers } from "../basic/peers.ts";
-import { type Call, type Collectives, overlapsBadly } from "../call.ts";
+import { type Call, type Collectives, overlapsBadly, type Shortcuts } from "../call.ts";
 import type { Component } from "../component.ts";
 import { Scratch } from "../scratch.ts";
-import { type Addresses, doShare } from "./direct.ts";
+import { type Addresses, doShare, goesByAddress, runByAddress } from "./direct.ts";
 import * as posted from "./posted.ts";
+import { BoardShortcuts } from "./shortcuts.ts";
 
 const { doubles } = heap;
 const { ffi } = setup;
@@ -31,16 +32,16 @@ function contribution(call: Call): number {
 }
 
 class SharedCollectives implements Collectives {
+  readonly shortcuts: Shortcuts | undefined;
   readonly #channel: ThreadsChannel;
   readonly #board: Board | undefined;
   readonly #next: Collectives;
-  readonly #addresses: Addresses;
 
   constructor(channel: ThreadsChannel, next: Collectives) {
     this.#channel = channel;
     this.#board = channel.board;
     this.#next = next;
-    this.#addresses = new Float64Array(2 * channel.size);
+    this.shortcuts = channel.board && new BoardShortcuts(channel.board);
   }
 
   run(call: Call): void {
@@ -52,7 +53,7 @@ class SharedCollectives implements Collectives {
       // Posting the signature lets ranks that are in another collective see the disagreement.
       board.post(board.begin(), call);
       this.#next.run(call);
-    } else if (ffi && bytes >= direct_bytes) this.#runDirect(board, call);
+    } else if (goesByAddress(call.operation, bytes)) this.#runDirect(board, call);
     // A call of one round has posted all its input before it writes, so any overlap is harmless.
     else if (bytes <= board_bytes) post(board, call);
     else if (!ffi && bytes >= shared_buffer_bytes && allShared(board, call)) this.#next.run(call);
@@ -66,20 +67,8 @@ class SharedCollectives implements Collectives {
     const span = call.length * call.type.bytes;
     const near = call.operation !== op.BCAST && to - from < span && from - to < span * board.size;
     if (near && overlapsBadly(call, board.rank)) {
-      return runProtected(board, call, () => this.#runDirect(board, call));
-    }
-    const slot = board.begin(), addresses = this.#addresses;
-    doubles[slot + NUMBERS >> 3] = from;
-    doubles[slot + NUMBERS + 8 >> 3] = to;
-    board.post(slot, call);
-    board.waitForAll();
-    for (let peer = 0; peer < board.size; peer++) {
-      const posted = board.slotOf(peer) + NUMBERS >> 3;
-      addresses[2 * peer] = doubles[posted]!;
-      addresses[2 * peer + 1] = doubles[posted + 1]!;
-    }
-    doShare(call, board.rank, board.size, addresses);
-    board.barrier(call);
+      runProtected(board, call, () => this.#runDirect(board, call));
+    } else runByAddress(board, call, from, to);
   }
 
   steps(call: Call): Steps {

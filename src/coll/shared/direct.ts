@@ -6,11 +6,19 @@ import * as op from "../../core/signature.ts";
 import { heap } from "../../runtime/heap.ts";
 import { heapView } from "../../runtime/heap_copy.ts";
 import { beginCopy, copyAcross, endCopy, throwIfStopped } from "../../runtime/job.ts";
-import { SCRATCH_HALF } from "../../runtime/layout.ts";
+import { MAX_BOARD_RANKS, SCRATCH_HALF } from "../../runtime/layout.ts";
+import { setup } from "../../runtime/rank_state.ts";
+import { crowded } from "../../runtime/wait.ts";
+import { type Board, payloadOffset } from "../../transport/threads/board.ts";
 import { type Call, resultRange } from "../call.ts";
 import { foldStrided, PIECE_BYTES, scratchKernelFor, scratchOffset } from "../kernels.ts";
 
-const { address: HEAP } = heap;
+const { address: HEAP, doubles } = heap;
+const { ALLGATHER, ALLREDUCE, ALLTOALL, BCAST, GATHER } = op;
+const DIRECT_BYTES = setup.ffi ? setup.tuning.direct_bytes : Infinity;
+/** Where every rank waits anyway, the second meeting pays sooner, unless it costs a turn on a core. */
+const MUTUAL_DIRECT_BYTES = crowded ? DIRECT_BYTES : DIRECT_BYTES / 8;
+const NUMBERS = payloadOffset(16) >> 3;
 /** Blocks this long overflow the cache, and pushing them took 20% less time than pulling. */
 const PUSH_BYTES = 262144;
 const PUSHED_PIECE_BYTES = 65536;
@@ -21,13 +29,37 @@ export type Addresses = Float64Array;
 /** The size of one rank's input. */
 const bytesOf = (call: Call) => call.length * call.type.bytes;
 
+/** Whether a blocking call on a board, with this many bytes from each rank, is one for this module. */
+export function goesByAddress(operation: number, bytes: number): boolean {
+  const isMutual = operation === ALLREDUCE || operation === ALLGATHER || operation === ALLTOALL;
+  return bytes >= (isMutual ? MUTUAL_DIRECT_BYTES : DIRECT_BYTES);
+}
+
+const posted: Addresses = new Float64Array(2 * MAX_BOARD_RANKS);
+
+/** Runs a blocking call whose input and output are at these addresses. */
+export function runByAddress(board: Board, call: Call, input: number, output: number): void {
+  const slot = board.begin(), { rank, size } = board;
+  doubles[(slot >> 3) + NUMBERS] = input;
+  doubles[(slot >> 3) + NUMBERS + 1] = output;
+  board.post(slot, call);
+  board.waitForAll();
+  for (let peer = 0; peer < size; peer++) {
+    const theirs = (board.slotOf(peer) >> 3) + NUMBERS;
+    posted[2 * peer] = doubles[theirs]!;
+    posted[2 * peer + 1] = doubles[theirs + 1]!;
+  }
+  doShare(call, rank, size, posted);
+  board.barrier(call);
+}
+
 /** Does this rank's share of a call. No rank's buffers are ready until all have done theirs. */
 export function doShare(call: Call, rank: number, size: number, addresses: Addresses): void {
   beginCopy();
-  if (call.operation === op.BCAST) bcast(call, rank, size, addresses);
+  if (call.operation === BCAST) bcast(call, rank, size, addresses);
   else if (call.reduction) reduce(call, rank, size, addresses);
-  else if (call.operation === op.GATHER) gather(call, rank, addresses);
-  else if (call.operation === op.ALLGATHER && bytesOf(call) >= PUSH_BYTES) {
+  else if (call.operation === GATHER) gather(call, rank, addresses);
+  else if (call.operation === ALLGATHER && bytesOf(call) >= PUSH_BYTES) {
     pushBlock(call, rank, size, addresses);
   } else pullBlocks(call, rank, size, addresses);
   endCopy();
@@ -66,7 +98,7 @@ function pushBlock(call: Call, rank: number, size: number, addresses: Addresses)
 
 /** Allgather and alltoall: each rank reads p blocks, starting from a different peer. */
 function pullBlocks(call: Call, rank: number, size: number, addresses: Addresses): void {
-  const cut = call.operation === op.ALLTOALL, bytes = cut ? bytesOf(call) / size : bytesOf(call);
+  const cut = call.operation === ALLTOALL, bytes = cut ? bytesOf(call) / size : bytesOf(call);
   const offset = cut ? rank * bytes : 0, output = addresses[2 * rank + 1]!;
   for (let distance = 0; distance < size; distance++) {
     const peer = (rank + distance) % size;
@@ -113,7 +145,7 @@ function reduce(call: Call, rank: number, size: number, addresses: Addresses): v
       else foldStrided(reduction, type, total, total, 0, 1, piece);
       if (operation === op.SCAN) copyAcross(result, HEAP + total, piece);
     }
-    if (operation === op.ALLREDUCE) {
+    if (operation === ALLREDUCE) {
       for (let peer = 0; peer < size; peer++) {
         copyAcross(addresses[2 * peer + 1]! + offset, HEAP + total, piece);
       }

@@ -110,7 +110,7 @@ function foldPosts(
 }
 
 /** From this many bytes read per rank, a second round costs less than every rank folding all. */
-const SLICED_BYTES = 2 * SLOT_BYTES;
+export const SLICED_BYTES = 2 * SLOT_BYTES;
 
 /** The five reductions. Each rank writes n, and folds what it needs of p * n. */
 export function reduce(board: Board, call: Call): void {

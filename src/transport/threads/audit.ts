@@ -54,15 +54,16 @@ export class Ledger {
     this.#next = call.index + 1;
   }
 
-  /** This rank's call with that index, if it is remembered. */
+  /** This rank's call with that index, if it is remembered. A shortcut leaves it on the board alone. */
   recall(index: number): Signature | undefined {
     const entry = index & REMEMBERED - 1, [known, word, detail] = this.#calls.subarray(3 * entry);
-    if (known !== index) return undefined;
+    if (known !== index) return this.board?.recentCalls().find((call) => call.index === index);
     return { index, word: word!, detail: detail!, length: this.#lengths[entry]! };
   }
 
   hasReached(index: number): boolean {
-    return (this.#next - 1 - index & INDEX_MASK) < INDEX_MASK / 2;
+    const latest = [this.#next - 1, ...this.board?.recentCalls().map((call) => call.index) ?? []];
+    return latest.some((begun) => (begun - index & INDEX_MASK) < INDEX_MASK / 2);
   }
 
   /** Lets go of the communicator, once the other ranks have been seen to agree. Never waits. */

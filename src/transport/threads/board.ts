@@ -4,17 +4,29 @@
 // A rank that needs nothing from a round does not wait for it, but checks every rank's signature
 // before it is half a ring ahead. That same check proves its old slot free to be written again.
 
-import { describeCall, mismatchError, type Party, type Signature } from "../../core/signature.ts";
-import { heap } from "../../runtime/heap.ts";
+import { describeCall, mismatchError, type Party } from "../../core/signature.ts";
+import type { Signature } from "../../core/signature.ts";
+import { heap, instantiate } from "../../runtime/heap.ts";
 import { failJob, failTogether, wakeIfWatching } from "../../runtime/job.ts";
-import { BOARD_SLOTS, slotAt } from "../../runtime/layout.ts";
+import * as layout from "../../runtime/layout.ts";
+import { setup } from "../../runtime/rank_state.ts";
 import type { Waitable } from "../../runtime/task.ts";
-import { GLANCES, idle } from "../../runtime/wait.ts";
+import * as wait from "../../runtime/wait.ts";
+import { BOARD } from "../../runtime/wasm/binaries.generated.ts";
 import type { Group } from "./group.ts";
 
-const { words, doubles, load, store, spinWhile } = heap;
+const { words, doubles, load, add } = heap;
+const { BOARD_SLOTS, LANE_BYTES, SLOT_BYTES, slotAt } = layout;
+const { GLANCES, idle } = wait;
+const watchersOf = (thread: number) => layout.threadRecord(thread) + layout.WATCHERS;
+const OUR_WATCHERS = watchersOf(setup.thread);
 
-// Byte offsets in a slot. ROUND is written last, and publishes the rest.
+/** See board.wat for their parameters. */
+const { post, firstAmiss } = instantiate<
+  Record<"post" | "firstAmiss", (...parameters: number[]) => number>
+>(BOARD);
+
+// Byte offsets in a slot, as in board.wat. ROUND is written last, and publishes the rest.
 const ROUND = 0;
 const WORD = 4;
 const DETAIL = 8;
@@ -36,13 +48,6 @@ function signatureAt(slot: number): Signature {
   };
 }
 
-function agree(a: number, b: number): boolean {
-  return words[a + WORD >> 2] === words[b + WORD >> 2] &&
-    words[a + DETAIL >> 2] === words[b + DETAIL >> 2] &&
-    words[a + INDEX >> 2] === words[b + INDEX >> 2] &&
-    doubles[a + LENGTH >> 3] === doubles[b + LENGTH >> 3];
-}
-
 export class Board implements Waitable {
   readonly rank: number;
   readonly size: number;
@@ -54,6 +59,9 @@ export class Board implements Waitable {
   #round = 0;
   #checked = 0;
   #awaitedRound = 0;
+  /** Rank 0's slot in round 0, and in the latest round. */
+  readonly #origin: number;
+  #first = 0;
 
   constructor(group: Group, offset: number) {
     this.rank = group.rank;
@@ -61,20 +69,27 @@ export class Board implements Waitable {
     this.#group = group;
     this.#threads = group.threads;
     this.#offset = offset;
+    this.#origin = slotAt(offset, 0, 0);
   }
 
   /** Begins a round, and returns the slot for this rank to fill. */
   begin(): number {
-    this.#makeRoom();
-    return slotAt(this.#offset, this.rank, this.#round = this.#round + 1 | 0);
+    if ((this.#round - this.#checked | 0) >= BOARD_SLOTS / 2) this.#checkNext();
+    const round = this.#round = this.#round + 1 | 0;
+    const first = this.#first = this.#origin + (round & BOARD_SLOTS - 1) * SLOT_BYTES | 0;
+    return first + Math.imul(this.rank, LANE_BYTES) | 0;
   }
 
   post(slot: number, call: Signature): void {
-    words[slot + WORD >> 2] = call.word;
-    words[slot + DETAIL >> 2] = call.detail;
-    words[slot + INDEX >> 2] = call.index;
-    doubles[slot + LENGTH >> 3] = call.length;
-    store(slot + ROUND, this.#round);
+    this.postAs(slot, call.word, call.detail, call.index, call.length);
+  }
+
+  /** `post`, given the parts of a signature. */
+  postAs(slot: number, word: number, detail: number, index: number, length: number): void {
+    if (post(slot, this.#round, word, detail, index, length, OUR_WATCHERS) !== 0) this.#wakePeers();
+  }
+
+  #wakePeers(): void {
     for (let peer = 0; peer < this.size; peer++) {
       if (peer !== this.rank) wakeIfWatching(this.#threads[peer]!);
     }
@@ -82,17 +97,20 @@ export class Board implements Waitable {
 
   /** A rank's slot in this round. Read it only after waiting for it. */
   slotOf(rank: number): number {
-    return slotAt(this.#offset, rank, this.#round);
+    return this.#first + Math.imul(rank, LANE_BYTES) | 0;
   }
 
   waitFor(rank: number): void {
-    // The next round needs this check, and its cache miss costs nothing before a wait.
-    this.#makeRoom();
-    this.#meet(rank, this.#round);
+    // On two ranks that is the whole check, which otherwise is left for a later round.
+    if (this.size === 2) return this.waitForAll();
+    const theirs = this.slotOf(rank), ours = this.slotOf(this.rank), round = this.#round;
+    if (firstAmiss(theirs, 0, 0, ours, round, GLANCES) !== 0) this.#meet(rank, round);
   }
 
   waitForAll(): void {
-    while (this.#checked !== this.#round) this.#checkNext();
+    const round = this.#round;
+    while ((round - this.#checked | 0) > 1) this.#checkNext();
+    this.#check(this.#first, round);
   }
 
   /** A round with no payload, which all ranks have reached when it returns. */
@@ -101,37 +119,50 @@ export class Board implements Waitable {
     this.waitForAll();
   }
 
-  #makeRoom(): void {
-    if ((this.#round - this.#checked | 0) >= BOARD_SLOTS / 2) this.#checkNext();
-  }
-
   #checkNext(): void {
     const round = this.#checked + 1 | 0;
-    for (let peer = 0; peer < this.size; peer++) if (peer !== this.rank) this.#meet(peer, round);
+    this.#check(this.#origin + (round & BOARD_SLOTS - 1) * SLOT_BYTES | 0, round);
+  }
+
+  /** Waits for every rank's post in a round, whose slots begin at `first`, and compares them. */
+  #check(first: number, round: number): void {
+    const ours = first + Math.imul(this.rank, LANE_BYTES) | 0;
+    const end = first + Math.imul(this.size, LANE_BYTES) | 0;
+    const amiss = firstAmiss(first, end, LANE_BYTES, ours, round, GLANCES);
+    if (amiss !== 0) this.#meetFrom((amiss - first) / LANE_BYTES, round);
     this.#checked = round;
+  }
+
+  #meetFrom(firstPeer: number, round: number): void {
+    for (let peer = firstPeer; peer < this.size; peer++) this.#meet(peer, round);
   }
 
   #meet(peer: number, round: number): void {
     const theirs = slotAt(this.#offset, peer, round), ours = slotAt(this.#offset, this.rank, round);
-    // Until the peer posts, its slot holds the round of one lap before, or 0 on the first lap.
-    const stale = round > 0 && round <= BOARD_SLOTS ? 0 : round - BOARD_SLOTS | 0;
-    if (spinWhile(theirs + ROUND, stale, GLANCES) !== round) {
-      this.#waitUntilPosted(theirs, peer, round);
-    }
-    if (!agree(ours, theirs)) {
+    if (load(theirs + ROUND) !== round) this.#waitUntilPosted(theirs, peer, round);
+    if (firstAmiss(theirs, 0, 0, ours, round, 0) !== 0) {
       this.#disagree(this.#party(this.rank, round), this.#party(peer, round));
     }
   }
 
   #waitUntilPosted(slot: number, peer: number, round: number): void {
-    this.watched = this.#threads[peer]!;
+    const watchers = watchersOf(this.watched = this.#threads[peer]!);
     this.#awaitedRound = round;
+    add(watchers, 1);
     try {
       for (let spin = 0; load(slot + ROUND) !== round;) spin = idle(spin, this);
     } catch (error) {
       // A collective cannot be taken back, even after a timeout.
       throw failJob(error);
     }
+    add(watchers, -1);
+  }
+
+  /** This rank's calls in the rounds that other ranks may still turn out to disagree with. */
+  recentCalls(): Signature[] {
+    const rounds = Array.from({ length: BOARD_SLOTS }, (_, age) => this.#round - age | 0);
+    return rounds.filter((round) => round !== 0 && this.#hasPosted(this.rank, round))
+      .map((round) => signatureAt(slotAt(this.#offset, this.rank, round)));
   }
 
   #hasPosted(rank: number, round: number): boolean {
