@@ -7,6 +7,9 @@ export const LIBC_NAMES: readonly string[] = Deno.build.os === "darwin"
 
 const SYMBOLS = {
   copy: { name: "memmove", parameters: ["usize", "usize", "usize"], result: "void" },
+  // A length of type u32 arrives widened, and needs no bigint.
+  copyFromArray: { name: "memmove", parameters: ["usize", "buffer", "u32"], result: "void" },
+  copyToArray: { name: "memmove", parameters: ["buffer", "usize", "u32"], result: "void" },
   // Returns its first argument: 30 ns, against 440 ns through Deno.UnsafePointer.
   addressOf: { name: "memset", parameters: ["buffer", "usize", "usize"], result: "usize" },
   sched_yield: { parameters: [], result: "void" },
@@ -54,6 +57,18 @@ export function copyBytes(to: number, from: number, bytes: number): void {
   stage(1, from);
   stage(2, bytes);
   libc.copy(wide[0]!, wide[1]!, wide[2]!);
+}
+
+/** Copies the first bytes of an array, less than 2 GiB of them, to an address. */
+export function copyFromArray(to: number, array: ArrayBufferView, bytes: number): void {
+  stage(0, to);
+  libc.copyFromArray(wide[0]!, array as Uint8Array<ArrayBuffer>, bytes);
+}
+
+/** The reverse of `copyFromArray`. */
+export function copyToArray(array: ArrayBufferView, from: number, bytes: number): void {
+  stage(0, from);
+  libc.copyToArray(array as Uint8Array<ArrayBuffer>, wide[0]!, bytes);
 }
 
 /** Offers this core to another thread. */

@@ -20,6 +20,7 @@ export function instantiate<Exports>(base64: string): Exports {
 interface AtomicWords {
   load(offset: number): number;
   store(offset: number, value: number): void;
+  storeThenLoad(offset: number, value: number, loaded: number): number;
   /** These three return the word's earlier value. */
   add(offset: number, value: number): number;
   exchange(offset: number, value: number): number;

@@ -1,6 +1,6 @@
 // Copies between a caller's array and the shared heap, bit for bit, by the cheapest route.
 
-import { addressOf, copyBytes } from "../../ffi/libc.ts";
+import * as libc from "../../ffi/libc.ts";
 import * as types from "../core/element_types.ts";
 import type { ElementType, TypedArray } from "../core/element_types.ts";
 import { heap } from "./heap.ts";
@@ -8,61 +8,43 @@ import { setup } from "./rank_state.ts";
 
 const { buffer, address, doubles } = heap;
 const { ffi } = setup;
-const { FLOAT16, FLOAT32, FLOAT64, copyElements, lengthOf } = types;
-const bytes = new Uint8Array(buffer), shorts = new Uint16Array(buffer);
-const ints = new Int32Array(buffer), floats = new Float32Array(buffer);
-const longs = new BigInt64Array(buffer);
+const { addressOf, copyBytes, copyFromArray, copyToArray } = libc;
+const { FLOAT32, FLOAT64, INT32, INT64, UINT8, copyElements, lengthOf } = types;
+const { isNaN } = Number;
+const bytes = new Uint8Array(buffer), ints = new Int32Array(buffer);
+const floats = new Float32Array(buffer), longs = new BigInt64Array(buffer);
 const views = types.ELEMENT_TYPES.map((type) =>
   new type.array(buffer, 0, buffer.byteLength / type.bytes)
 );
 
-// Up to here a loop beats both memcpy (38 ns with the array's address) and `set` (45 ns in, 117 ns
-// out). Each loop sees at most three kinds of array, so V8 keeps it inline. A NaN takes the long
-// way, because converting it may change its bits.
+// Up to here a loop beats both memcpy (25 ns) and `set` (45 ns in, 117 ns out), if it only ever sees
+// one kind of array. A NaN takes the long way, because converting it may change its bits.
 const LOOP_ELEMENTS = 8;
 
 function loopIn(to: number, from: TypedArray, type: ElementType, start: number, count: number) {
-  const source = from as Float64Array;
-  let exact = true;
+  const source = from as Float64Array, at = to >> type.shift;
   if (type === FLOAT64) {
-    for (let i = 0; i < count; i++) {
-      if (Number.isNaN(doubles[(to >> 3) + i] = source[start + i]!)) exact = false;
-    }
+    for (let i = 0; i < count; i++) if (isNaN(doubles[at + i] = source[start + i]!)) return false;
   } else if (type === FLOAT32) {
-    for (let i = 0; i < count; i++) {
-      if (Number.isNaN(floats[(to >> 2) + i] = source[start + i]!)) exact = false;
-    }
-  } else if (type.bytes === 4) {
-    for (let i = 0; i < count; i++) ints[(to >> 2) + i] = source[start + i]!;
-  } else if (type.bytes === 1) {
-    for (let i = 0; i < count; i++) bytes[to + i] = source[start + i]!;
-  } else if (type.bytes === 8) {
-    for (let i = 0; i < count; i++) longs[(to >> 3) + i] = (from as BigInt64Array)[start + i]!;
-  } else if (type === FLOAT16) exact = false;
-  else for (let i = 0; i < count; i++) shorts[(to >> 1) + i] = source[start + i]!;
-  return exact;
+    for (let i = 0; i < count; i++) if (isNaN(floats[at + i] = source[start + i]!)) return false;
+  } else if (type === INT32) { for (let i = 0; i < count; i++) ints[at + i] = source[start + i]!; }
+  else if (type === UINT8) { for (let i = 0; i < count; i++) bytes[at + i] = source[start + i]!; }
+  else if (type !== INT64) return false;
+  else for (let i = 0; i < count; i++) longs[at + i] = (from as BigInt64Array)[start + i]!;
+  return true;
 }
 
 function loopOut(to: TypedArray, type: ElementType, start: number, from: number, count: number) {
-  const target = to as Float64Array;
-  let exact = true;
+  const target = to as Float64Array, at = from >> type.shift;
   if (type === FLOAT64) {
-    for (let i = 0; i < count; i++) {
-      if (Number.isNaN(target[start + i] = doubles[(from >> 3) + i]!)) exact = false;
-    }
+    for (let i = 0; i < count; i++) if (isNaN(target[start + i] = doubles[at + i]!)) return false;
   } else if (type === FLOAT32) {
-    for (let i = 0; i < count; i++) {
-      if (Number.isNaN(target[start + i] = floats[(from >> 2) + i]!)) exact = false;
-    }
-  } else if (type.bytes === 4) {
-    for (let i = 0; i < count; i++) target[start + i] = ints[(from >> 2) + i]!;
-  } else if (type.bytes === 1) {
-    for (let i = 0; i < count; i++) target[start + i] = bytes[from + i]!;
-  } else if (type.bytes === 8) {
-    for (let i = 0; i < count; i++) (to as BigInt64Array)[start + i] = longs[(from >> 3) + i]!;
-  } else if (type === FLOAT16) exact = false;
-  else for (let i = 0; i < count; i++) target[start + i] = shorts[(from >> 1) + i]!;
-  return exact;
+    for (let i = 0; i < count; i++) if (isNaN(target[start + i] = floats[at + i]!)) return false;
+  } else if (type === INT32) { for (let i = 0; i < count; i++) target[start + i] = ints[at + i]!; }
+  else if (type === UINT8) { for (let i = 0; i < count; i++) target[start + i] = bytes[at + i]!; }
+  else if (type !== INT64) return false;
+  else for (let i = 0; i < count; i++) (to as BigInt64Array)[start + i] = longs[at + i]!;
+  return true;
 }
 
 /** `count` elements of the heap, from byte `offset` on. */
@@ -79,6 +61,7 @@ export function copyIn(
   count: number,
 ): void {
   if (count <= LOOP_ELEMENTS && loopIn(to, from, type, start, count)) return;
+  if (ffi && start === 0) return copyFromArray(address + to, from, count * type.bytes);
   if (ffi) return copyBytes(address + to, addressOf(from) + start * type.bytes, count * type.bytes);
   const part = count === lengthOf(from) ? from : from.subarray(start, start + count);
   copyElements(views[type.code]!, part, to / type.bytes);
@@ -93,6 +76,7 @@ export function copyOut(
   count: number,
 ): void {
   if (count <= LOOP_ELEMENTS && loopOut(to, type, start, from, count)) return;
-  if (ffi) copyBytes(addressOf(to) + start * type.bytes, address + from, count * type.bytes);
+  if (ffi && start === 0) copyToArray(to, address + from, count * type.bytes);
+  else if (ffi) copyBytes(addressOf(to) + start * type.bytes, address + from, count * type.bytes);
   else copyElements(to, heapView(type, from, count), start);
 }

@@ -3,14 +3,16 @@
 // A thread raises COPYING and then checks that the job runs. A thread that is about to release
 // memory stops the job and then waits for every COPYING to fall. One of the two sees the other.
 
-import { copyBytes } from "../../ffi/libc.ts";
+import * as libc from "../../ffi/libc.ts";
 import { describe, MpiError } from "../core/errors.ts";
 import type { StopCause } from "./control.ts";
 import { control, heap } from "./heap.ts";
-import { BELL, COPYING, STATE, threadRecord, WATCHED_SHIFT } from "./layout.ts";
+import * as layout from "./layout.ts";
 import { onReset, rankState, setup } from "./rank_state.ts";
 
-const { words, load, store, exchange } = heap;
+const { words, load, store, storeThenLoad, exchange } = heap;
+const { BELL, COPYING, STATE, threadRecord, WATCHED_SHIFT } = layout;
+const { copyBytes } = libc;
 const { thread, threads } = setup;
 const copying = threadRecord(thread) + COPYING;
 
@@ -40,8 +42,9 @@ export function jobStopped(): boolean {
   return stoppedBy !== undefined || load(STATE) !== 0;
 }
 
+/** It may notice a moment late, so it is no check to make before a copy or a sleep. */
 export function throwIfStopped(): void {
-  if (jobStopped()) throw stopError();
+  if (words[STATE >> 2] !== 0 || stoppedBy !== undefined) throw stopError();
 }
 
 function stop<E>(error: E, cause: StopCause): E {
@@ -64,8 +67,7 @@ export function failJob<E>(error: E): E {
 
 /** Begins using other ranks' addresses. Nothing before `endCopy` may wait or run a user's code. */
 export function beginCopy(): void {
-  store(copying, 1);
-  throwIfStopped();
+  if (storeThenLoad(copying, 1, STATE) !== 0 || stoppedBy !== undefined) throw stopError();
 }
 
 export function endCopy(): void {

@@ -1,6 +1,6 @@
 // Advancing everything that this rank has under way, without waiting.
 
-import { failJob, throwIfStopped } from "./job.ts";
+import { failJob, jobStopped, stopError } from "./job.ts";
 import { onReset } from "./rank_state.ts";
 import { Task, type Waitable } from "./task.ts";
 
@@ -41,7 +41,7 @@ export function defer(step: () => void): void {
 
 /** Advances all operations once, and says whether any moved. Throws if the job has stopped. */
 export function progress(): boolean {
-  throwIfStopped();
+  if (jobStopped()) throw stopError();
   try {
     let moved = pollTransport();
     if (outside.size > 0) { for (const poll of outside) moved = poll() || moved; }

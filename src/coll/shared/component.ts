@@ -16,13 +16,13 @@ import { Peers } from "../basic/peers.ts";
 import { type Call, type Collectives, overlapsBadly, type Shortcuts } from "../call.ts";
 import type { Component } from "../component.ts";
 import { Scratch } from "../scratch.ts";
-import { type Addresses, doShare, goesByAddress, runByAddress } from "./direct.ts";
+import { type Addresses, DIRECT_BYTES, doShare, runByAddress } from "./direct.ts";
 import * as posted from "./posted.ts";
 import { BoardShortcuts } from "./shortcuts.ts";
 
 const { doubles } = heap;
 const { ffi } = setup;
-const { direct_bytes, board_bytes, shared_buffer_bytes } = setup.tuning;
+const { board_bytes, shared_buffer_bytes } = setup.tuning;
 const NUMBERS = payloadOffset(16);
 
 /** The bytes that one rank contributes, or -1 for a call that this component has no algorithm for. */
@@ -53,7 +53,7 @@ class SharedCollectives implements Collectives {
       // Posting the signature lets ranks that are in another collective see the disagreement.
       board.post(board.begin(), call);
       this.#next.run(call);
-    } else if (goesByAddress(call.operation, bytes)) this.#runDirect(board, call);
+    } else if (bytes >= DIRECT_BYTES) this.#runDirect(board, call);
     // A call of one round has posted all its input before it writes, so any overlap is harmless.
     else if (bytes <= board_bytes) post(board, call);
     else if (!ffi && bytes >= shared_buffer_bytes && allShared(board, call)) this.#next.run(call);
@@ -72,7 +72,7 @@ class SharedCollectives implements Collectives {
   }
 
   steps(call: Call): Steps {
-    const direct = ffi && call.operation !== op.BARRIER && contribution(call) >= direct_bytes;
+    const direct = call.operation !== op.BARRIER && contribution(call) >= DIRECT_BYTES;
     return direct ? this.#directSteps(call) : this.#next.steps(call);
   }
 

@@ -5,19 +5,19 @@ import { fillIdentity } from "../../core/reductions.ts";
 import * as op from "../../core/signature.ts";
 import { heap } from "../../runtime/heap.ts";
 import { heapView } from "../../runtime/heap_copy.ts";
-import { beginCopy, copyAcross, endCopy, throwIfStopped } from "../../runtime/job.ts";
+import * as job from "../../runtime/job.ts";
 import { MAX_BOARD_RANKS, SCRATCH_HALF } from "../../runtime/layout.ts";
 import { setup } from "../../runtime/rank_state.ts";
-import { crowded } from "../../runtime/wait.ts";
 import { type Board, payloadOffset } from "../../transport/threads/board.ts";
 import { type Call, resultRange } from "../call.ts";
-import { foldStrided, PIECE_BYTES, scratchKernelFor, scratchOffset } from "../kernels.ts";
+import * as kernels from "../kernels.ts";
 
 const { address: HEAP, doubles } = heap;
-const { ALLGATHER, ALLREDUCE, ALLTOALL, BCAST, GATHER } = op;
-const DIRECT_BYTES = setup.ffi ? setup.tuning.direct_bytes : Infinity;
-/** Where every rank waits anyway, the second meeting pays sooner, unless it costs a turn on a core. */
-const MUTUAL_DIRECT_BYTES = crowded ? DIRECT_BYTES : DIRECT_BYTES / 8;
+const { beginCopy, copyAcross, endCopy, throwIfStopped } = job;
+const { foldStrided, PIECE_BYTES, scratchKernelFor, scratchOffset } = kernels;
+const { ALLGATHER, ALLREDUCE, ALLTOALL, BCAST, EXSCAN, GATHER, REDUCE, REDUCE_SCATTER, SCAN } = op;
+/** Less is posted: at 4 KiB, going by address is 30% faster on unchanged data, but 20 to 60% slower on new data. */
+export const DIRECT_BYTES: number = setup.ffi ? setup.tuning.direct_bytes : Infinity;
 const NUMBERS = payloadOffset(16) >> 3;
 /** Blocks this long overflow the cache, and pushing them took 20% less time than pulling. */
 const PUSH_BYTES = 262144;
@@ -28,12 +28,6 @@ export type Addresses = Float64Array;
 
 /** The size of one rank's input. */
 const bytesOf = (call: Call) => call.length * call.type.bytes;
-
-/** Whether a blocking call on a board, with this many bytes from each rank, is one for this module. */
-export function goesByAddress(operation: number, bytes: number): boolean {
-  const isMutual = operation === ALLREDUCE || operation === ALLGATHER || operation === ALLTOALL;
-  return bytes >= (isMutual ? MUTUAL_DIRECT_BYTES : DIRECT_BYTES);
-}
 
 const posted: Addresses = new Float64Array(2 * MAX_BOARD_RANKS);
 
@@ -101,7 +95,7 @@ function pullBlocks(call: Call, rank: number, size: number, addresses: Addresses
   const cut = call.operation === ALLTOALL, bytes = cut ? bytesOf(call) / size : bytesOf(call);
   const offset = cut ? rank * bytes : 0, output = addresses[2 * rank + 1]!;
   for (let distance = 0; distance < size; distance++) {
-    const peer = (rank + distance) % size;
+    const peer = rank + distance < size ? rank + distance : rank + distance - size;
     copyAcross(output + peer * bytes, addresses[2 * peer]! + offset, bytes);
   }
 }
@@ -114,7 +108,7 @@ function pullBlocks(call: Call, rank: number, size: number, addresses: Addresses
 function reduce(call: Call, rank: number, size: number, addresses: Addresses): void {
   const { type, operation } = call, reduction = call.reduction!, bytes = bytesOf(call);
   let begin: number, end: number;
-  if (operation === op.REDUCE_SCATTER) {
+  if (operation === REDUCE_SCATTER) {
     [begin, end] = resultRange(call, rank).map((element) => element * type.bytes) as [
       number,
       number,
@@ -127,7 +121,7 @@ function reduce(call: Call, rank: number, size: number, addresses: Addresses): v
   // memcpy is up to 20 times slower on some processors when the target is just past the source,
   // modulo a page. Half a page from the caller's array is safe in both directions.
   const scratch = scratchOffset();
-  const total = scratch + ((addresses[2 * rank]! + begin - HEAP - scratch) % 4096 + 2048 & 4032);
+  const total = scratch + (addresses[2 * rank]! + begin - HEAP - scratch + 2048 & 4032);
   const next = total + SCRATCH_HALF, kernel = scratchKernelFor(reduction, type);
 
   for (let offset = begin; offset < end; offset += PIECE_BYTES) {
@@ -135,23 +129,25 @@ function reduce(call: Call, rank: number, size: number, addresses: Addresses): v
     for (let peer = 0; peer < size; peer++) {
       const result = addresses[2 * peer + 1]! + offset;
       copyAcross(HEAP + (peer === 0 ? total : next), addresses[2 * peer]! + offset, piece);
-      if (operation === op.EXSCAN) {
+      if (operation === EXSCAN) {
         if (peer === 0) {
           fillIdentity(heapView(type, next, piece / type.bytes), reduction, type.family);
         }
         copyAcross(result, HEAP + (peer === 0 ? next : total), piece);
       }
       if (peer > 0) kernel(total, piece);
-      else foldStrided(reduction, type, total, total, 0, 1, piece);
-      if (operation === op.SCAN) copyAcross(result, HEAP + total, piece);
+      else if (size === 1 || operation === SCAN || operation === EXSCAN) {
+        foldStrided(reduction, type, total, total, 0, 1, piece);
+      }
+      if (operation === SCAN) copyAcross(result, HEAP + total, piece);
     }
     if (operation === ALLREDUCE) {
       for (let peer = 0; peer < size; peer++) {
         copyAcross(addresses[2 * peer + 1]! + offset, HEAP + total, piece);
       }
-    } else if (operation === op.REDUCE) {
+    } else if (operation === REDUCE) {
       copyAcross(addresses[2 * call.root + 1]! + offset, HEAP + total, piece);
-    } else if (operation === op.REDUCE_SCATTER) {
+    } else if (operation === REDUCE_SCATTER) {
       copyAcross(addresses[2 * rank + 1]! + offset - begin, HEAP + total, piece);
     }
     throwIfStopped();

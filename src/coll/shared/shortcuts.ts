@@ -19,7 +19,7 @@ const { copyIn, copyOut } = heapCopy;
 const { LANE_BYTES } = layout;
 const { payloadOffset } = boards;
 const { kernelFor, scratchOffset } = kernels;
-const { goesByAddress, runByAddress } = direct;
+const { DIRECT_BYTES, runByAddress } = direct;
 const SLOT_BYTES = setup.tuning.board_bytes;
 const BARRIER_WORD = packWord(op.BARRIER, false, UINT8, NONE, NONE);
 
@@ -41,7 +41,7 @@ export class BoardShortcuts implements Shortcuts {
 
   bcast(data: TypedArray, type: ElementType, length: number, root: number, index: number): boolean {
     const board = this.#board, bytes = length * type.bytes;
-    if (goesByAddress(BCAST, bytes)) {
+    if (bytes >= DIRECT_BYTES) {
       return this.#byAddress(BCAST, data, data, type, length, index, undefined, root);
     }
     if (bytes > SLOT_BYTES) return false;
@@ -63,7 +63,7 @@ export class BoardShortcuts implements Shortcuts {
     reduction: Reduction,
   ): boolean {
     const board = this.#board, { size } = board, bytes = length * type.bytes;
-    if (goesByAddress(ALLREDUCE, bytes)) {
+    if (bytes >= DIRECT_BYTES) {
       return this.#byAddress(ALLREDUCE, input, output, type, length, index, reduction, NONE);
     }
     if (bytes > SLOT_BYTES || size * bytes > SLICED_BYTES) return false;
@@ -112,18 +112,20 @@ export class BoardShortcuts implements Shortcuts {
     block: number,
     start: number,
   ): boolean {
-    const board = this.#board, { size } = board, bytes = length * type.bytes;
-    if (goesByAddress(operation, bytes)) {
+    const board = this.#board, { rank, size } = board, bytes = length * type.bytes;
+    if (bytes >= DIRECT_BYTES) {
       return this.#byAddress(operation, input, output, type, length, index, undefined, NONE);
     }
     if (bytes > SLOT_BYTES) return false;
     const slot = board.begin(), payload = payloadOffset(bytes);
     copyIn(slot + payload, input, type, 0, length);
     board.postAs(slot, packWord(operation, false, type, NONE, NONE), 0, index, length);
+    const offset = payload + (start << type.shift) | 0;
+    copyOut(output, type, Math.imul(rank, block), slot + offset | 0, block);
     board.waitForAll();
-    let from = board.slotOf(0) + payload + (start << type.shift) | 0;
-    for (let peer = 0; peer < size; peer++, from = from + LANE_BYTES | 0) {
-      copyOut(output, type, Math.imul(peer, block), from, block);
+    for (let peer = 0; peer < size; peer++) {
+      if (peer === rank) continue;
+      copyOut(output, type, Math.imul(peer, block), board.slotOf(peer) + offset | 0, block);
     }
     return true;
   }

@@ -12,6 +12,10 @@
     (i32.atomic.rmw.xchg (local.get $at) (local.get $value)))
   (func (export "compareExchange") (param $at i32) (param $expected i32) (param $value i32) (result i32)
     (i32.atomic.rmw.cmpxchg (local.get $at) (local.get $expected) (local.get $value)))
+  ;; Stores a word, and returns the word at $then as it is afterwards.
+  (func (export "storeThenLoad") (param $at i32) (param $value i32) (param $then i32) (result i32)
+    (i32.atomic.store (local.get $at) (local.get $value))
+    (i32.atomic.load (local.get $then)))
   ;; Reads a word until it is no longer $old, at most $times more, and returns what it last held.
   (func (export "spinWhile") (param $at i32) (param $old i32) (param $times i32) (result i32)
     (local $value i32)

@@ -23,11 +23,12 @@ import * as cells from "./cells.ts";
 import { listening, nothingBefore, post } from "./engine.ts";
 import { Group } from "./group.ts";
 import { type Mailbox, mailboxOf } from "./mailbox.ts";
-import { peek, pop } from "./queues.ts";
+import * as queues from "./queues.ts";
 import { envelopeOf, Receive, receiveEager } from "./receive.ts";
 import { address, LargeSend, sendEager, sign } from "./send.ts";
 
 const { words } = heap;
+const { peek, pop } = queues;
 const { CONTEXT, EAGER, TAG, eagerBytesOf, packHead } = cells;
 const { eager_bytes: EAGER_BYTES, board_ranks: BOARD_RANKS } = setup.tuning;
 const TIMED = setup.timeout !== Infinity;

@@ -4,11 +4,13 @@
 import { allocBlock, freeBlock } from "../../runtime/blocks.ts";
 import { heap } from "../../runtime/heap.ts";
 import { wake } from "../../runtime/job.ts";
-import { queueHead } from "../../runtime/layout.ts";
+import * as layout from "../../runtime/layout.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
-import { CELL_BYTES } from "./cells.ts";
+import * as cells from "./cells.ts";
 
-const { words, load, store, spinWhile } = heap;
+const { words, load, store, storeThenLoad, spinWhile } = heap;
+const { BELL, queueHead, threadRecord } = layout;
+const { CELL_BYTES } = cells;
 const { thread, threads } = setup;
 const SEGMENT_BYTES = 2048;
 /** A segment's last cell holds the link to the next. */
@@ -44,8 +46,7 @@ export function nextCell(to: number, limit: number): number {
 
 export function publish(to: number, cell: number, head: number): void {
   writeAt[to] = cell + CELL_BYTES;
-  store(cell, head);
-  wake(to);
+  if (storeThenLoad(cell, head, threadRecord(to) + BELL) !== 0) wake(to);
 }
 
 function follow(from: number, segment: number): number {

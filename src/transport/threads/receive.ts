@@ -1,7 +1,8 @@
 // Receiving: checking a matched message against its target, and moving the bytes.
 
 import { addressOf } from "../../../ffi/libc.ts";
-import { elementCount, type Located, onHost } from "../../core/buffers.ts";
+import * as buffers from "../../core/buffers.ts";
+import type { Located } from "../../core/buffers.ts";
 import { deserialize } from "../../core/deserialize.ts";
 import { copyElements, ELEMENT_TYPES, type ElementType, OBJECT } from "../../core/element_types.ts";
 import type { TypedArray } from "../../core/element_types.ts";
@@ -9,7 +10,7 @@ import type { MpiError } from "../../core/errors.ts";
 import { describeCall, mismatchError, sameCall, type Signature } from "../../core/signature.ts";
 import { FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
 import { heap } from "../../runtime/heap.ts";
-import { copyOut, heapView } from "../../runtime/heap_copy.ts";
+import * as heapCopy from "../../runtime/heap_copy.ts";
 import { beginCopy, copyAcross, endCopy, failJob, failTogether } from "../../runtime/job.ts";
 import { throwIfStopped, wake } from "../../runtime/job.ts";
 import { watch } from "../../runtime/progress.ts";
@@ -27,6 +28,8 @@ import { nextCell, publish } from "./queues.ts";
 import { borrowedBuffer } from "./shared_buffers.ts";
 
 const { words, doubles, load, store } = heap;
+const { elementCount, onHost } = buffers;
+const { copyOut, heapView } = heapCopy;
 const { thread, tuning } = setup;
 const { BLOCK, EAGER, INLINE, INLINE_BYTES } = at;
 

@@ -3,12 +3,13 @@
 
 import { addressOf } from "../../../ffi/libc.ts";
 import type { CudaBuffer } from "../../accelerator/cuda_buffer.ts";
-import { elementCount, type Located, onHost } from "../../core/buffers.ts";
+import * as buffers from "../../core/buffers.ts";
+import type { Located } from "../../core/buffers.ts";
 import type { ElementType, TypedArray } from "../../core/element_types.ts";
 import type { Signature } from "../../core/signature.ts";
 import { allocBlock, FOR_MESSAGES, FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
 import { heap } from "../../runtime/heap.ts";
-import { copyIn } from "../../runtime/heap_copy.ts";
+import * as heapCopy from "../../runtime/heap_copy.ts";
 import { wake } from "../../runtime/job.ts";
 import { onReset, rankState, setup } from "../../runtime/rank_state.ts";
 import { Task } from "../../runtime/task.ts";
@@ -16,10 +17,13 @@ import * as at from "./cells.ts";
 import { sending, streams } from "./engine.ts";
 import type { Group } from "./group.ts";
 import { copyShare, ringBytes, ringOffset, STREAM_BYTES, streamPieces } from "./pieces.ts";
-import { nextCell, publish } from "./queues.ts";
+import * as queues from "./queues.ts";
 import { idOfBuffer } from "./shared_buffers.ts";
 
 const { words, doubles, load, store } = heap;
+const { elementCount, onHost } = buffers;
+const { copyIn } = heapCopy;
+const { nextCell, publish } = queues;
 const { ffi, thread, tuning } = setup;
 const { BLOCK, CONTEXT, EAGER, INLINE, INLINE_BYTES, TAG, packHead } = at;
 
