@@ -8,9 +8,9 @@ export interface StopCause {
   rank?: number;
 }
 
-const PAGE_BYTES = 65536;
+export const PAGE_BYTES = 65536;
 /** Just under 2 GiB, so that every offset is a 31-bit integer. */
-const MAX_PAGES = 32767;
+export const MAX_PAGES = 32767;
 export const MIN_PAGES = 256;
 
 /** Reserves a job's heap: as much address space as the system grants, up to 2 GiB. */

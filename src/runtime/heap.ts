@@ -5,15 +5,24 @@
 // those into optimized code, but reloads and checks an import at every use.
 
 import { addressOf, hasLibc } from "../../ffi/libc.ts";
-import { Control, createHeap, MIN_PAGES } from "./control.ts";
+import { Control, createHeap, MAX_PAGES, MIN_PAGES, PAGE_BYTES } from "./control.ts";
 import { setup } from "./rank_state.ts";
 import { ATOMICS } from "./wasm/binaries.generated.ts";
 
 const memory = setup.memory ?? createHeap(MIN_PAGES);
 
-/** Runs an embedded module on the heap. */
+/**
+ * Runs an embedded module on the heap. Deno checks the bounds of every access in code, and a large
+ * allreduce takes 20% less time if the size cannot change. So each module asks for exactly MAX_PAGES, as two
+ * three-byte numbers, and a smaller heap writes its own size over them.
+ */
 export function instantiate<Exports>(base64: string): Exports {
-  const module = new WebAssembly.Module(Uint8Array.fromBase64(base64));
+  const binary = Uint8Array.fromBase64(base64), pages = memory.buffer.byteLength / PAGE_BYTES;
+  const encoded = (size: number) => [size & 127 | 128, size >> 7 & 127 | 128, size >> 14];
+  const declared = [...encoded(MAX_PAGES), ...encoded(MAX_PAGES)];
+  const limits = binary.findIndex((_, at) => declared.every((byte, i) => binary[at + i] === byte));
+  binary.set([...encoded(pages), ...encoded(pages)], limits);
+  const module = new WebAssembly.Module(binary);
   return new WebAssembly.Instance(module, { job: { heap: memory } }).exports as Exports;
 }
 

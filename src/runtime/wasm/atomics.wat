@@ -1,7 +1,7 @@
 ;; Sequentially consistent operations on 32-bit words of the heap, by byte offset.
 ;; V8 inlines these into optimized JavaScript, whereas each Atomics call costs 26 ns.
 (module
-  (import "job" "heap" (memory 1 32767 shared))
+  (import "job" "heap" (memory 32767 32767 shared))
   (func (export "load") (param $at i32) (result i32)
     (i32.atomic.load (local.get $at)))
   (func (export "store") (param $at i32) (param $value i32)

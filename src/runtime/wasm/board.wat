@@ -1,7 +1,7 @@
 ;; The two halves of a meeting on a board, in a third of the instructions that JavaScript needs.
 ;; A slot begins with its round, then the signature's word, detail, index and length.
 (module
-  (import "job" "heap" (memory 1 32767 shared))
+  (import "job" "heap" (memory 32767 32767 shared))
   ;; Signs a slot and publishes it. Returns the word at $watchers, as it is afterwards.
   (func (export "post")
     (param $slot i32) (param $round i32) (param $word i32) (param $detail i32) (param $index i32)

@@ -130,5 +130,5 @@ export function kernelSource(): string {
     }
   }
   const functions = [...namesByExpression].map(([code, names]) => kernelPair(code, names));
-  return `(module (import "job" "heap" (memory 1 32767 shared))\n${functions.join("\n")})`;
+  return `(module (import "job" "heap" (memory 32767 32767 shared))\n${functions.join("\n")})`;
 }
