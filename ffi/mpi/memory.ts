@@ -6,6 +6,7 @@ const SYMBOLS = {
   free: { parameters: ["pointer"], result: "void" },
   // The length is a size_t. As a u32 it arrives widened, and the call stays on V8's fast path.
   copyIn: { name: "memcpy", parameters: ["pointer", "buffer", "u32"], result: "void" },
+  copyOut: { name: "memcpy", parameters: ["buffer", "pointer", "u32"], result: "void" },
   mmap: { parameters: ["pointer", "usize", "i32", "i32", "i32", "i64"], result: "isize" },
   munmap: { parameters: ["pointer", "usize"], result: "i32" },
 } as const satisfies Deno.ForeignLibraryInterface;

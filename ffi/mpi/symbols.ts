@@ -110,7 +110,8 @@ export function symbolsFor(abi: Abi) {
     MPI_Ialltoallv: takes(...alltoallv, request),
     MPI_Alltoallw: takes(array, array, array, array, array, array, array, array, comm),
 
-    // The same functions, for data that has been copied to a known place.
+    // The same functions, for data that is copied to or from a known place.
+    recvToPointer: { ...takes(out, int, type, ...envelope, status), name: "MPI_Recv" },
     isendFromPointer: { ...takes(out, int, type, ...envelope, request), name: "MPI_Isend" },
     allreduceFromPointer: { ...takes(out, ...block, op, comm), name: "MPI_Allreduce" },
     allgatherFromPointer: { ...takes(out, int, type, ...block, comm), name: "MPI_Allgather" },

@@ -6,6 +6,7 @@ import { hostComponents } from "../coll/select.ts";
 import { jobStopped } from "../runtime/job.ts";
 import { progress } from "../runtime/progress.ts";
 import { rankState } from "../runtime/rank_state.ts";
+import { releaseBounce } from "../transport/mpi/bounce.ts";
 import { MpiChannel, openChannels } from "../transport/mpi/channel.ts";
 import { releasePageType } from "../transport/mpi/datatypes.ts";
 import { decideGuarding, releaseGuards } from "../transport/mpi/guards.ts";
@@ -85,5 +86,6 @@ function leave(): void {
   for (const channel of openChannels) channel.free();
   releasePageType();
   releaseGuards();
+  releaseBounce();
   releaseReserves();
 }

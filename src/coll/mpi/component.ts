@@ -11,12 +11,12 @@ import type { MpiChannel } from "../../transport/mpi/channel.ts";
 import { MAX_COUNT } from "../../transport/mpi/datatypes.ts";
 import { lend, takesDevicePointers } from "../../transport/mpi/device.ts";
 import { libmpi, libraryError } from "../../transport/mpi/library.ts";
-import { Call, type Collectives } from "../call.ts";
+import { Call, type Collectives, type Shortcuts } from "../call.ts";
 import type { Component } from "../component.ts";
 import { exchangeCounts, lacksCounts } from "./counts.ts";
 import { blockLength, comparesUnsigned, runFixed, sendBufferOf, startFixed } from "./fixed.ts";
 import { Passage } from "./passage.ts";
-import { NOT_SHORT, runShort } from "./short.ts";
+import { LibraryShortcuts } from "./shortcuts.ts";
 import { startVarying } from "./varying.ts";
 
 const REPRODUCIBLE_KEY = "mpi4deno_reproducible";
@@ -40,6 +40,7 @@ const hasEqualBlocks = ({ operation, output }: Call<Located>) =>
 const isExtreme = ({ name }: Reduction) => name === "min" || name === "max";
 
 class MpiCollectives implements Collectives {
+  readonly shortcuts: Shortcuts;
   readonly #channel: MpiChannel;
   readonly #reproducible: boolean;
   readonly #next: Collectives;
@@ -48,18 +49,11 @@ class MpiCollectives implements Collectives {
     this.#channel = channel;
     this.#reproducible = reproducible;
     this.#next = next;
+    this.shortcuts = new LibraryShortcuts(channel, (how, type) => this.#reduces(how, type));
   }
 
   run(call: Call): void {
-    const channel = this.#channel, { reduction } = call;
-    channel.order.drain();
-    const isPlain = BLOCKS && (!reduction || this.#reduces(reduction, call.type));
-    const code = isPlain ? runShort(call, channel) : NOT_SHORT;
-    if (code === NOT_SHORT) this.#runLong(call);
-    else if (code !== 0 || reduction?.family === "logical") this.#conclude(call, code);
-  }
-
-  #runLong(call: Call): void {
+    this.#channel.order.drain();
     const isOneCall = BLOCKS && hasEqualBlocks(call) && this.#serves(call);
     const send = isOneCall ? sendBufferOf(call, this.#channel.rank, true) : null;
     if (send !== null) this.#runWith(call, send);
@@ -68,10 +62,7 @@ class MpiCollectives implements Collectives {
 
   #runWith(call: Call, send: TypedArray | undefined): void {
     const channel = this.#channel;
-    this.#conclude(call, runFixed(call, channel, blockLength(call, channel.size), send));
-  }
-
-  #conclude(call: Call, code: number): void {
+    const code = runFixed(call, channel, blockLength(call, channel.size), send);
     if (code !== 0) throw libraryError(code, `complete ${call.describe()}`);
     this.#mend(call);
   }

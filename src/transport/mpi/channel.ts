@@ -10,6 +10,7 @@ import { PlainTask, type Task } from "../../runtime/task.ts";
 import { complete, idle } from "../../runtime/wait.ts";
 import { type Channel, type Derivation, describeMatch } from "../channel.ts";
 import type { Envelope, Received, SendMode } from "../channel.ts";
+import { bouncedBytes, receiveBounced } from "./bounce.ts";
 import { datatypeOf, MAX_COUNT, withCount } from "./datatypes.ts";
 import { lend } from "./device.ts";
 import * as lib from "./library.ts";
@@ -58,6 +59,7 @@ export class MpiChannel implements Channel {
   readonly order: CollectiveOrder = new CollectiveOrder();
   /** A duplicate for `sendPart` and `recvPart`. Making it is collective, so see `openParts`. */
   #parts: Handle | undefined;
+  readonly #bouncedBytes = bouncedBytes();
 
   static world(serial: number): MpiChannel {
     return new MpiChannel(MPI.COMM_WORLD, lib.largestTag(), serial);
@@ -113,8 +115,11 @@ export class MpiChannel implements Channel {
     verb: string,
   ): Received {
     if (!mayBlock()) return complete(this.irecv(target, type, source, tag, verb));
-    const [from, tagged] = [sourceFor(source), tagFor(tag)];
-    check(mpi.MPI_Mprobe(from, tagged, this.comm, message.pointer, status.pointer), "recv");
+    const { comm } = this, from = sourceFor(source), tagged = tagFor(tag);
+    if (target !== undefined && onHost(target) && capacity * type.bytes < this.#bouncedBytes) {
+      return receiveBounced(target, type, capacity, from, tagged, comm);
+    }
+    check(mpi.MPI_Mprobe(from, tagged, comm, message.pointer, status.pointer), "recv");
     return receiveClaimed(target, type);
   }
 

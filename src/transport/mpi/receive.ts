@@ -178,13 +178,7 @@ export class Receive extends LibraryTask<Received> {
   }
 
   #refusal(from: Envelope): MpiError | undefined {
-    const type = this.#type;
-    if (from.byteLength % type.bytes !== 0) {
-      const found = `its ${from.byteLength} bytes are no whole number of ${type.name} elements`;
-      return refuse("MISMATCH", from, `${found}; use one type on both sides`);
-    }
-    const capacity = this.#capacity();
-    if (from.byteLength > capacity * type.bytes) return truncatedError(from, type, capacity);
+    return refusalOf(from, this.#type, this.#capacity());
   }
 
   /** For a message that outgrew all the room there was, whose length the library need not know. */
@@ -223,6 +217,19 @@ export class Receive extends LibraryTask<Received> {
     }
     return { data: type === OBJECT ? deserialize(data as Uint8Array) : data, source, tag, count };
   }
+}
+
+/** Why a message cannot be delivered to a target of `capacity` elements, if so. */
+export function refusalOf(
+  from: Envelope,
+  type: ElementType,
+  capacity: number,
+): MpiError | undefined {
+  if (from.byteLength % type.bytes !== 0) {
+    const found = `its ${from.byteLength} bytes are no whole number of ${type.name} elements`;
+    return refuse("MISMATCH", from, `${found}; use one type on both sides`);
+  }
+  if (from.byteLength > capacity * type.bytes) return truncatedError(from, type, capacity);
 }
 
 function refuse(code: "MISMATCH" | "TRUNCATED", from: Envelope, reason: string): MpiError {

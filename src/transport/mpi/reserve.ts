@@ -14,6 +14,7 @@ export interface Reserve {
   readonly address: bigint;
   readonly bytes: number;
   readonly start: Uint8Array<ArrayBuffer>;
+  readonly pointer: Deno.PointerValue;
 }
 
 const MOST_BYTES = 2 ** 38;
@@ -34,7 +35,7 @@ export function takeReserve(): Reserve {
     const address = native.mmap(null, BigInt(bytes), PROT_READ_WRITE, flags, -1, 0n);
     if (address === -1n) continue;
     mapped++;
-    return { address, bytes, start: viewAt(address) };
+    return { address, bytes, start: viewAt(address), pointer: Deno.UnsafePointer.create(address) };
   }
   throw new MpiError(
     "OUT_OF_MEMORY",
@@ -48,8 +49,8 @@ export function returnReserve(reserve: Reserve, usedBytes: number): void {
   else unmap(reserve);
 }
 
-function unmap({ address, bytes }: Reserve): void {
-  native.munmap(Deno.UnsafePointer.create(address), BigInt(bytes));
+function unmap({ pointer, bytes }: Reserve): void {
+  native.munmap(pointer, BigInt(bytes));
   mapped--;
 }
 
