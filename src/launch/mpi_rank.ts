@@ -11,6 +11,7 @@ import { MpiChannel, openChannels } from "../transport/mpi/channel.ts";
 import { releasePageType } from "../transport/mpi/datatypes.ts";
 import { decideGuarding, releaseGuards } from "../transport/mpi/guards.ts";
 import { nap, useLibrary } from "../transport/mpi/library.ts";
+import { assessWildcardRisk } from "../transport/mpi/mpich.ts";
 import { isOpenMpi } from "../transport/mpi/open_mpi.ts";
 import { abandonOutbox, sweepOutbox } from "../transport/mpi/outbox.ts";
 import { Receive } from "../transport/mpi/receive.ts";
@@ -29,6 +30,7 @@ export function mpiBackend({ library, localRank, localSize, serial, left }: MpiS
   hostComponents.set("mpi", mpiComponent);
   const world = MpiChannel.world(serial);
   decideGuarding(localSize === world.size);
+  assessWildcardRisk(localSize === world.size);
   rankState.rank = world.rank;
   rankState.localRank = localRank;
   return {

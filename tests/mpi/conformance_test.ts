@@ -9,7 +9,9 @@ import { type Library, MPICH, OPEN_MPI, STANDARD_ABI } from "./libraries.ts";
 async function conforms(library: Library, ranks: number, args: string[], env = {}) {
   const outcome = await library.job(ranks, "tests/conformance/main.ts", args, { env });
   const { stdout, stderr } = succeeded(outcome);
-  assertMatch(stdout + stderr, new RegExp(`^\\d+ cases passed on ${ranks} ranks \\(mpi\\)\n$`));
+  // MPICH 4.0 leaks the datatype of a cancelled receive, in C too, and says so.
+  const output = (stdout + stderr).replaceAll(/^\[WARNING\] yaksa: 1 leaked .*\n/gm, "");
+  assertMatch(output, new RegExp(`^\\d+ cases passed on ${ranks} ranks \\(mpi\\)\n$`));
 }
 
 const JOBS = [

@@ -1,6 +1,6 @@
 // `deno task test:network`: jobs over TCP between two hosts, which are two network namespaces that
 // this task makes, joins with a veth pair, and removes. It needs Linux, root, `ip` and `unshare`.
-import { match, ok } from "node:assert/strict";
+import { doesNotMatch, equal, match, ok } from "node:assert/strict";
 import { denoCommand, type Library, MPICH, OPEN_MPI } from "../mpi/libraries.ts";
 import { run, succeeded, tempDir } from "../support/subprocess.ts";
 
@@ -57,11 +57,18 @@ function launcherFlags(library: Library, shell: string): string[] {
 }
 
 async function testLibrary(library: Library, shell: string): Promise<void> {
-  const job = (script: string, ...args: string[]) => {
-    const mpiexec = [library.install.bin("mpiexec"), ...launcherFlags(library, shell), "-n", "2"];
+  const jobWith = (flags: string[], script: string, ...args: string[]) => {
+    const mpiexec = [
+      library.install.bin("mpiexec"),
+      ...launcherFlags(library, shell),
+      ...flags,
+      "-n",
+      "2",
+    ];
     const words = [...mpiexec, ...denoCommand(script, args)].map((word) => `'${word}'`);
-    return run(shell, [FIRST.address, "exec", ...words], { deadlineMs: 300_000 });
+    return run(shell, [FIRST.address, "exec", ...words], { deadlineMs: 90_000 });
   };
+  const job = (script: string, ...args: string[]) => jobWith([], script, ...args);
   const show = (text: string) => console.log(`${library.name}: ${text.trim()}`);
 
   const { stdout } = succeeded(await job("tests/mpi/programs/two_hosts.ts"));
@@ -71,10 +78,18 @@ async function testLibrary(library: Library, shell: string): Promise<void> {
   const before = await bytesOnLink();
   const only = library === MPICH ? `--only=^(?!${NEEDS_BOTH_LENGTHS})` : "--only=.";
   if (library === MPICH) show(`left out, as docs/clusters.md explains: ${NEEDS_BOTH_LENGTHS}`);
-  show(succeeded(await job("tests/conformance/main.ts", "--depth=0", only)).stdout);
+  const remedy = library === MPICH ? ["-genv", "UCX_RNDV_THRESH", "0"] : [];
+  const suite = succeeded(await jobWith(remedy, "tests/conformance/main.ts", "--depth=0", only));
+  doesNotMatch(suite.stderr, /warning/);
+  show(suite.stdout);
   const megabytes = (await bytesOnLink() - before) / 1e6;
   ok(megabytes > 10, `Only ${megabytes} MB crossed the link`);
   show(`${megabytes.toFixed(0)} MB crossed the link`);
+
+  // This case's receive is posted before its message is sent, so it ends under any library.
+  const early = succeeded(await job("tests/conformance/main.ts", "--depth=0", "--only=^test"));
+  const isAtRisk = library === MPICH && (await library.install.version()).startsWith("5.0.");
+  equal(early.stderr.includes("name the source, or set UCX_RNDV_THRESH=0"), isAtRisk);
 
   for (const how of ["throw", "kill"]) {
     const { code, stderr } = await job("tests/mpi/programs/failure.ts", how);

@@ -43,7 +43,8 @@ export function sendBufferOf(
   const [inner, outer] = [lengthOf(input) * bytes, lengthOf(output) * bytes];
   if (offset >= outer || -offset >= inner || inner === 0 || outer === 0) return input;
   // Only some ranks may be working in place. Elsewhere that changes which algorithm they choose.
-  const allowed = operation === op.REDUCE || operation === op.GATHER ||
+  // MPICH 4.0 reads from MPI_IN_PLACE itself in a long reduction to any root but 0.
+  const allowed = (operation === op.REDUCE && rank === 0) || operation === op.GATHER ||
     (blocking && (operation === op.ALLREDUCE || operation === op.ALLGATHER));
   return allowed && !overlapsBadly(call, rank) ? inPlace ??= viewAt(MPI.IN_PLACE) : null;
 }

@@ -22,6 +22,7 @@ import { lend, stageIn } from "./device.ts";
 import * as lib from "./library.ts";
 import { abi, answer, bytesIn, check, message, MPI, mpi, raw, request, status } from "./library.ts";
 import { EMPTY_TARGET, guardFor, guardsTargets } from "./guards.ts";
+import { warnOfWildcardRisk } from "./mpich.ts";
 import { cancelReceive, LibraryTask, track, wasCancelled } from "./requests.ts";
 import { type Reserve, returnReserve, takeReserve } from "./reserve.ts";
 
@@ -129,6 +130,7 @@ export class Receive extends LibraryTask<Received> {
   }
 
   #post(comm: Handle): number {
+    if (this.#source === ANY) warnOfWildcardRisk();
     const [source, tag] = [sourceFor(this.#source), tagFor(this.#tag)];
     const post = (landing: TypedArray, count: number, datatype: Handle) =>
       mpi.MPI_Irecv(raw(landing), count, datatype, source, tag, comm, request.pointer);
