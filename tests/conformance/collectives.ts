@@ -1,4 +1,4 @@
-import { MpiRequest } from "../../mod.ts";
+import { Memory, MpiRequest } from "../../mod.ts";
 import { checkCall, MOVEMENTS, OUTPUTS, planCall } from "./collective_calls.ts";
 import { REDUCTIONS, startCall } from "./collective_calls.ts";
 import { blank, type Context, pause } from "./context.ts";
@@ -27,15 +27,13 @@ async function acrossThresholds(ctx: Context, name: string) {
 function overlaps({ comm, rank, size, ranks, next, previous }: Context, length: number, inputOf) {
   const all = ranks.map(inputOf);
   const block = length / size;
+  const transposed = concat(all.map((input) => input.subarray(rank * block, (rank + 1) * block)));
   return [
     ["allreduce", fold("sum", all), (data, into) => comm.allreduce(data, "sum", { into })],
     ["scan", fold("sum", all.slice(0, rank + 1)), (data, into) => comm.scan(data, "sum", { into })],
     ["allgather", concat(all), (data, into) => comm.allgather(data, { into })],
-    [
-      "ialltoall",
-      concat(all.map((input) => input.subarray(rank * block, (rank + 1) * block))),
-      (data, into) => comm.ialltoall(data, { into }).wait(),
-    ],
+    ["alltoall", transposed, (data, into) => comm.alltoall(data, { into })],
+    ["ialltoall", transposed, (data, into) => comm.ialltoall(data, { into }).wait()],
     [
       "reduceScatter",
       fold("sum", all).subarray(rank * block, (rank + 1) * block),
@@ -68,6 +66,35 @@ export const collectiveCases = {
     for (const type of TYPES) {
       const names = ctx.depth > 0 ? MOVEMENTS : [ctx.shared.pick(MOVEMENTS)];
       for (const name of names) await checkCall(ctx, ctx.comm, { name, type, length: 5 });
+    }
+  },
+
+  async "ranks agree whether or not their arguments allow a shortcut"(ctx: Context) {
+    if (!ctx.takesArrays) return;
+    const { comm, rank, size, ranks } = ctx;
+    for (const bytes of [8, 32, 40, 64, 72, 512, 520, 16_376, 16_384, 32_768, 32_776]) {
+      const type = ctx.shared.pick(TYPES), op = ctx.shared.pick(["sum", "min", "max"]);
+      const length = ctx.lengthUpTo(type, bytes), root = ctx.shared.pick(ranks);
+      const all = ranks.map((owner) => sample(type, length, [owner], op, true));
+      const block = Math.floor(length / size),
+        own = (part) => part.subarray(rank * block).subarray(0, block);
+      const calls = [
+        ["allreduce", all[rank], [op], fold(op, all)],
+        ["allgather", all[rank], [], concat(all)],
+        ["alltoall", all[rank].subarray(0, block * size), [], concat(all.map(own))],
+        ["bcast", all[rank], [], all[root]],
+      ];
+      // Typed arrays take the shortcut, and a Memory takes the general path.
+      for (const [name, input, between, expected] of calls) {
+        for (const parity of [0, 1]) {
+          using memory = Memory.alloc(type, input.length).copyFrom(input);
+          const data = rank % 2 === parity ? memory : input.slice();
+          const options = name === "bcast" ? { root } : { into: blank(type, expected.length) };
+          await labelled({ name, type: type.name, length, op, parity }, () => {
+            expectElements(comm[name](data, ...between, options), expected);
+          });
+        }
+      }
     }
   },
 
@@ -136,13 +163,13 @@ export const collectiveCases = {
   },
 
   async "any other overlap gives the right result, or a RangeError first"(ctx: Context) {
-    for (const bytes of [16, 400_000]) {
+    for (const bytes of [16, 1000, 400_000]) {
       const length = Math.ceil(ctx.lengthUpTo(Int32Array, bytes) / ctx.size + 2) * ctx.size;
       const inputOf = (rank: number) => sample(Int32Array, length, [rank]);
       for (const [name, expected, call] of overlaps(ctx, length, inputOf)) {
         for (const [dataStart, intoStart] of [[0, 1], [1, 0], [0, 0]]) {
           // With equal starts, rank 0 alone would have its own slot.
-          if (dataStart === intoStart && name !== "sendrecv") continue;
+          if (dataStart === intoStart && name === "allgather") continue;
           const initial = blank(Int32Array, Math.max(length, expected.length) + 1);
           initial.set(inputOf(ctx.rank), dataStart);
           const whole = ctx.buffer(initial);

@@ -15,6 +15,25 @@ Deno.test("two ranks survive the corners of requests and of the heap", async (t)
       assertEquals(await pool.run("ranksTotal"), [2, 2]);
     }
   });
+  await t.step("a call that takes a shortcut is named in a MISMATCH", async () => {
+    const disagreements = [
+      [["barrier", 0], ["allreduce", 2]],
+      [["allreduce", 2], ["allreduce", 4]],
+      [["allreduce", 2], ["allreduce", 100_000]],
+      [["allgather", 100_000], ["alltoall", 100_000]],
+      [["bcast", 2], ["bcast", 4]],
+      [["bcast", 2], ["iallreduce", 2]],
+      [["ibcast", 2], ["bcast", 2]],
+    ];
+    for (const calls of disagreements) {
+      const { code, message } = await assertRejects(() => pool.run("callApart", [calls]), MpiError);
+      assertEquals(code, "MISMATCH", message);
+      for (const [rank, [name, length]] of calls.entries()) {
+        const data = length > 0 ? `Int32Array[${length}]` : ")";
+        assertStringIncludes(message, `rank ${rank} called ${name}(${data}`);
+      }
+    }
+  });
   await t.step("a heap that one rank filled serves another once it is drained", async () => {
     const expected = [["OUT_OF_MEMORY", 499_500], [undefined, 0]];
     assertEquals(await pool.run("sendAfterFullHeap"), expected);

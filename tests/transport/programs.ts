@@ -70,3 +70,21 @@ export function sendAfterFullHeap(comm) {
   for (let i = 0; i < 1000; i++) if (comm.rank === 0) total += inbox.recv(Int32Array).data[99];
   return [code, total];
 }
+
+/** Each is made on typed arrays with `into`, and so by a shortcut where there is one. */
+const CALLS = {
+  barrier: (comm) => comm.barrier(),
+  bcast: (comm, data) => comm.bcast(data),
+  ibcast: (comm, data) => comm.ibcast(data).wait(),
+  allreduce: (comm, data) => comm.allreduce(data, "sum", { into: data }),
+  iallreduce: (comm, data) => comm.iallreduce(data, "sum", { into: data }).wait(),
+  allgather: (comm, data) => comm.allgather(data, { into: new Int32Array(2 * data.length) }),
+  alltoall: (comm, data) => comm.alltoall(data, { into: data.slice() }),
+};
+
+/** Each rank makes its own call, after enough that agree to take the board round its ring. */
+export function callApart(comm, calls) {
+  for (let i = 0; i < 70; i++) comm.barrier();
+  const [name, length] = calls[comm.rank];
+  CALLS[name](comm, new Int32Array(length));
+}

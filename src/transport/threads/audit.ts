@@ -8,10 +8,11 @@ import { checkBeforeStuck } from "../../runtime/deadlock.ts";
 import { heap } from "../../runtime/heap.ts";
 import { failTogether } from "../../runtime/job.ts";
 import { boardBytes, WORLD_BOARD } from "../../runtime/layout.ts";
+import { progress } from "../../runtime/progress.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
 import { Board } from "./board.ts";
 import { typeCodeOf } from "./cells.ts";
-import { drainAll } from "./engine.ts";
+import { drainAll, listening } from "./engine.ts";
 import type { Group } from "./group.ts";
 import { mailboxes } from "./mailbox.ts";
 import { envelopeOf, signatureOf } from "./receive.ts";
@@ -112,7 +113,15 @@ export function auditCollectives(final: boolean): void {
   for (const ledger of ledgers.values()) ledger.board?.audit(final);
   if (final) { for (const ledger of closing) ledger.release(); }
 }
-checkBeforeStuck(() => auditCollectives(false));
+
+/** Enough to reach a collective's message, and too few to fill the heap with a flood of others. */
+const BATCHES_BEFORE_STUCK = 16;
+
+checkBeforeStuck(() => {
+  // The evidence may still be in a queue, since a rank that expects no message leaves them there.
+  for (let batch = 0; batch < BATCHES_BEFORE_STUCK && listening(progress); batch++);
+  auditCollectives(false);
+});
 
 /** Describes the user's messages that have come and were never received. */
 export function* unreceivedMessages(): Generator<string> {
