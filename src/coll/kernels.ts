@@ -1,11 +1,11 @@
 // Folding, in rank order, with the WebAssembly SIMD kernels. They work on the shared heap.
 
-import { type ElementType, FLOAT16, type TypedArray } from "../core/element_types.ts";
+import { type ElementType, type TypedArray } from "../core/element_types.ts";
 import { copyElements, ELEMENT_TYPES, lengthOf } from "../core/element_types.ts";
 import { builtinReduction, fillIdentity, type Reduction } from "../core/reductions.ts";
 import { allocBlock, FOR_PROTOCOL } from "../runtime/blocks.ts";
 import { instantiate } from "../runtime/heap.ts";
-import { copyIn, copyOut, heapView } from "../runtime/heap_copy.ts";
+import { copyIn, copyOut } from "../runtime/heap_copy.ts";
 import { SCRATCH_HALF } from "../runtime/layout.ts";
 import { onReset } from "../runtime/rank_state.ts";
 import { KERNELS } from "../runtime/wasm/binaries.generated.ts";
@@ -13,49 +13,28 @@ import { KERNELS } from "../runtime/wasm/binaries.generated.ts";
 /** `to = left op right`, at heap offsets. It may touch up to 15 bytes past the end of each. */
 export type Kernel = (to: number, left: number, right: number, bytes: number) => void;
 
-let exported: Record<string, Kernel | undefined> | undefined;
+let exported: Record<string, unknown> | undefined;
 const kernels = new Array<Kernel | undefined>(16 * ELEMENT_TYPES.length).fill(undefined);
 
-const HALF_FLOAT_OPS: Record<string, (a: number, b: number) => number> = {
-  sum: (a, b) => a + b,
-  prod: (a, b) => a * b,
-  min: Math.min,
-  max: Math.max,
-};
-
-/** WebAssembly has no half floats. A double holds their sum or product exactly, so it rounds once. */
-function halfFloatKernel(op: (a: number, b: number) => number): Kernel {
-  return (to, left, right, bytes) => {
-    const [out, a, b] = [to, left, right].map((at) => heapView(FLOAT16, at, bytes / 2)) as [
-      Float16Array,
-      Float16Array,
-      Float16Array,
-    ];
-    for (let i = 0; i < out.length; i++) out[i] = op(a[i]!, b[i]!);
-  };
-}
-
-function loadKernel({ name }: Reduction, type: ElementType): Kernel {
-  exported ??= instantiate<Record<string, Kernel>>(KERNELS);
-  return exported[`${name} ${type.name}`] ?? halfFloatKernel(HALF_FLOAT_OPS[name]!);
+function load<K>(prefix: string, { name }: Reduction, type: ElementType): K {
+  exported ??= instantiate<Record<string, unknown>>(KERNELS);
+  return exported[`${prefix}${name} ${type.name}`] as K;
 }
 
 export function kernelFor(reduction: Reduction, type: ElementType): Kernel {
-  return kernels[type.code << 4 | reduction.code] ??= loadKernel(reduction, type);
+  return kernels[type.code << 4 | reduction.code] ??= load<Kernel>("", reduction, type);
 }
 
 /** Folds the scratch's second half into its first, from offset `to` on. Faster than a Kernel. */
 export type ScratchKernel = (to: number, bytes: number) => void;
 const scratchKernels = new Array<ScratchKernel | undefined>(kernels.length).fill(undefined);
 
-function loadScratchKernel(reduction: Reduction, type: ElementType): ScratchKernel {
-  const general = kernelFor(reduction, type);
-  return exported![`into ${reduction.name} ${type.name}`] as ScratchKernel | undefined ??
-    ((to, bytes) => general(to, to, to + SCRATCH_HALF, bytes));
-}
-
 export function scratchKernelFor(reduction: Reduction, type: ElementType): ScratchKernel {
-  return scratchKernels[type.code << 4 | reduction.code] ??= loadScratchKernel(reduction, type);
+  return scratchKernels[type.code << 4 | reduction.code] ??= load<ScratchKernel>(
+    "into ",
+    reduction,
+    type,
+  );
 }
 
 const LOR = builtinReduction("lor")!;

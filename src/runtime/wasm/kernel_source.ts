@@ -45,7 +45,18 @@ function floatExtreme(name: string, lanes: string): string {
     : `(v128.or (v128.and ${both}) (${lanes}.ne ${both}))`;
 }
 
+/** Through Float32, four lanes at a time, with the functions of half_floats.wat. */
+function halfFloat(name: string): string {
+  const instruction = { sum: "add", prod: "mul" }[name] ?? name;
+  const four = (side: string) => {
+    const widened = (x: string) => `(call $widen (i32x4.extend_${side}_i16x8_u ${x}))`;
+    return `(call $narrow (f32x4.${instruction} ${widened(A)} ${widened(B)}))`;
+  };
+  return `(i16x8.narrow_i32x4_u ${four("low")} ${four("high")})`;
+}
+
 function arithmetic(name: string, type: ElementType): string {
+  if (type === FLOAT16) return halfFloat(name);
   const lanes = shape(type), clamped = type.family === "clamped";
   if (name === "sum") return `(${lanes}.${clamped ? "add_sat_u" : "add"} ${A} ${B})`;
   if (name === "prod") return type.bytes === 1 ? byteProduct(clamped) : `(${lanes}.mul ${A} ${B})`;
@@ -65,10 +76,10 @@ function logical(name: string, type: ElementType): string {
   return `(v128.and (v128.${name.slice(1)} ${truth(A)} ${truth(B)}) ${one})`;
 }
 
-/** The vector expression for `$a op $b`, if WebAssembly can do it. */
+/** The vector expression for `$a op $b`, unless the two do not go together. */
 function expression({ name, family }: Reduction, type: ElementType): string | undefined {
   if (family === "logical") return logical(name, type);
-  if (family === "arithmetic") return type === FLOAT16 ? undefined : arithmetic(name, type);
+  if (family === "arithmetic") return arithmetic(name, type);
   return type.family === "float" ? undefined : `(v128.${name.slice(1)} ${A} ${B})`;
 }
 
@@ -118,7 +129,7 @@ function kernelPair(expression: string, names: string[]): string {
 }
 
 /** The text of the module. It exports each kernel under a name such as "sum Float32Array". */
-export function kernelSource(): string {
+export function kernelSource(halfFloats: string): string {
   // Many pairs share their code: a sum does not depend on the sign, nor `band` on the width.
   const namesByExpression = new Map<string, string[]>();
   for (const reduction of BUILTIN_REDUCTIONS) {
@@ -130,5 +141,7 @@ export function kernelSource(): string {
     }
   }
   const functions = [...namesByExpression].map(([code, names]) => kernelPair(code, names));
-  return `(module (import "job" "heap" (memory 32767 32767 shared))\n${functions.join("\n")})`;
+  return `(module (import "job" "heap" (memory 32767 32767 shared))\n${halfFloats}\n${
+    functions.join("\n")
+  })`;
 }
