@@ -1,6 +1,5 @@
 // A rank's part in the mpi back end. Neither joining nor leaving communicates.
 
-import { openLibmpi } from "../../ffi/mpi/library.ts";
 import { mpiComponent } from "../coll/mpi/component.ts";
 import { hostComponents } from "../coll/select.ts";
 import { jobStopped } from "../runtime/job.ts";
@@ -10,7 +9,7 @@ import { releaseBounce } from "../transport/mpi/bounce.ts";
 import { MpiChannel, openChannels } from "../transport/mpi/channel.ts";
 import { releasePageType } from "../transport/mpi/datatypes.ts";
 import { decideGuarding, releaseGuards } from "../transport/mpi/guards.ts";
-import { nap, useLibrary } from "../transport/mpi/library.ts";
+import { nap } from "../transport/mpi/library.ts";
 import { assessWildcardRisk } from "../transport/mpi/mpich.ts";
 import { isOpenMpi } from "../transport/mpi/open_mpi.ts";
 import { abandonOutbox, sweepOutbox } from "../transport/mpi/outbox.ts";
@@ -25,8 +24,7 @@ const PATIENCE = 3000;
 /** Open MPI goes on sending inside MPI_Finalize, so after this many ms it is left to do so. */
 const OPEN_MPI_PATIENCE = 200;
 
-export function mpiBackend({ library, localRank, localSize, serial, left }: MpiSetup): RankBackend {
-  useLibrary(openLibmpi(library));
+export function mpiBackend({ localRank, localSize, serial, left }: MpiSetup): RankBackend {
   hostComponents.set("mpi", mpiComponent);
   const world = MpiChannel.world(serial);
   decideGuarding(localSize === world.size);

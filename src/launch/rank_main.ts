@@ -121,7 +121,11 @@ class Rank {
   async #load(): Promise<void> {
     const { module, provided, allocConf } = this.#setup;
     const { mpi } = this.#setup;
-    if (mpi) this.#backend = (await import("./mpi_rank.ts")).mpiBackend(mpi);
+    if (mpi) {
+      // First, so that the other modules can hold the library's functions as constants.
+      (await import("../transport/mpi/library.ts")).joinLibrary(mpi.library);
+      this.#backend = (await import("./mpi_rank.ts")).mpiBackend(mpi);
+    }
     const { tagOutput, trace, backend } = this.#setup, { rank } = rankState;
     if (tagOutput) (await import("./tag_output.ts")).tagOutput(rank);
     if (trace) (await import("./trace_calls.ts")).traceCalls(trace, rank, backend);

@@ -11,11 +11,10 @@ import { datatypeOf } from "../../transport/mpi/datatypes.ts";
 import { MPI, mpi, raw, request } from "../../transport/mpi/library.ts";
 import { type Call, overlapsBadly } from "../call.ts";
 
-let operations: Handle[] | undefined;
+const operations = BUILTIN_REDUCTIONS.map(({ name }) => MPI[name.toUpperCase() as "SUM"]);
 let inPlace: TypedArray | undefined;
 
 export function operationOf(reduction: Reduction): Handle {
-  operations ??= BUILTIN_REDUCTIONS.map(({ name }) => MPI[name.toUpperCase() as "SUM"]);
   return operations[reduction.code] as Handle;
 }
 

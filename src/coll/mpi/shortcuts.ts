@@ -6,20 +6,22 @@ import type { Handle } from "../../../ffi/mpi/library.ts";
 import type { ElementType, TypedArray } from "../../core/element_types.ts";
 import type { Reduction } from "../../core/reductions.ts";
 import type { MpiChannel } from "../../transport/mpi/channel.ts";
-import { datatypeOf, MAX_COUNT } from "../../transport/mpi/datatypes.ts";
-import { libraryError, mpi, native, raw, Slot } from "../../transport/mpi/library.ts";
+import * as datatypes from "../../transport/mpi/datatypes.ts";
+import * as lib from "../../transport/mpi/library.ts";
 import type { CollectiveOrder } from "../../transport/mpi/order.ts";
 import type { Shortcuts } from "../call.ts";
 import { operationOf } from "./fixed.ts";
 
+const { datatypeOf, MAX_COUNT } = datatypes;
+const { libraryError, mpi, native, raw, Slot } = lib;
+
 /** Up to here, copying the input takes half the time of testing whether it overlaps the output. */
 const COPIED_BYTES = 512;
-let copy: Slot | undefined;
+const copy = new Slot(COPIED_BYTES / 4);
 
 function copyOf(input: TypedArray, bytes: number): Deno.PointerValue {
-  const { pointer } = copy ??= new Slot(COPIED_BYTES / 4);
-  native.copyIn(pointer, raw(input), bytes);
-  return pointer;
+  native.copyIn(copy.pointer, raw(input), bytes);
+  return copy.pointer;
 }
 
 function overlap(input: TypedArray, bytes: number, output: TypedArray, outputBytes: number) {

@@ -5,13 +5,16 @@ import type { Handle } from "../../../ffi/mpi/library.ts";
 import type { ElementType, TypedArray } from "../../core/element_types.ts";
 import type { Received } from "../channel.ts";
 import { PAGE_BYTES, pageType } from "./datatypes.ts";
-import { abi, bytesIn, check, mpi, native, raw, status } from "./library.ts";
+import * as lib from "./library.ts";
 import { isOpenMpi } from "./open_mpi.ts";
 import { envelope, refusalOf } from "./receive.ts";
 import { type Reserve, returnReserve, takeReserve } from "./reserve.ts";
 
+const { abi, answer, check, MPI, mpi, native, raw, status } = lib;
+const { source: SOURCE, tag: TAG } = abi.status;
+
 /** Targets shorter than this are worth it. None is under MPICH, which is faster if it measures first. */
-export const bouncedBytes = (): number => isOpenMpi() ? 1024 : 0;
+export const BOUNCED_BYTES: number = isOpenMpi() ? 1024 : 0;
 
 let reserve: Reserve | undefined;
 
@@ -27,13 +30,15 @@ export function receiveBounced(
   const { pointer, bytes: room } = reserve ??= takeReserve(), { ints } = status;
   const pages = room / PAGE_BYTES | 0;
   check(mpi.recvToPointer(pointer, pages, pageType(), source, tag, comm, status.pointer), "recv");
-  const bytes = bytesIn(status.pointer), count = bytes >> type.shift;
+  mpi.MPI_Get_count(status.pointer, MPI.BYTE, answer.pointer);
+  // Negative if an int cannot hold it.
+  const bytes = answer.ints[0]!, count = bytes >>> type.shift;
   if (count > capacity || count * type.bytes !== bytes) {
     releaseBounce();
     throw refusalOf(envelope(), type, capacity);
   }
   native.copyOut(raw(target), pointer, bytes);
-  return { data: target, source: ints[abi.status.source]!, tag: ints[abi.status.tag]!, count };
+  return { data: target, source: ints[SOURCE]!, tag: ints[TAG]!, count };
 }
 
 /** Gives back the reserve, with whatever pages a long message has touched. */

@@ -10,11 +10,10 @@ import { PlainTask, type Task } from "../../runtime/task.ts";
 import { complete, idle } from "../../runtime/wait.ts";
 import { type Channel, type Derivation, describeMatch } from "../channel.ts";
 import type { Envelope, Received, SendMode } from "../channel.ts";
-import { bouncedBytes, receiveBounced } from "./bounce.ts";
+import { BOUNCED_BYTES, receiveBounced } from "./bounce.ts";
 import { datatypeOf, MAX_COUNT, withCount } from "./datatypes.ts";
 import { lend } from "./device.ts";
 import * as lib from "./library.ts";
-import { answer, check, made, message, MPI, mpi, raw, request, status } from "./library.ts";
 import { CollectiveOrder } from "./order.ts";
 import { sendSmall, sendToSelf, SMALL_SEND_BYTES } from "./outbox.ts";
 import { envelope, Receive, receiveClaimed, sourceFor, tagFor } from "./receive.ts";
@@ -24,6 +23,7 @@ import { track, Transfer } from "./requests.ts";
 
 const SENT = new PlainTask<void>("send").resolve();
 const { timeout } = setup;
+const { answer, check, made, message, MPI, mpi, raw, request, status } = lib;
 
 /** Whether this rank may block inside libmpi, where it can do nothing else and has no clock. */
 const mayBlock = () => timeout === Infinity && !isWatching();
@@ -59,7 +59,6 @@ export class MpiChannel implements Channel {
   readonly order: CollectiveOrder = new CollectiveOrder();
   /** A duplicate for `sendPart` and `recvPart`. Making it is collective, so see `openParts`. */
   #parts: Handle | undefined;
-  readonly #bouncedBytes = bouncedBytes();
 
   static world(serial: number): MpiChannel {
     return new MpiChannel(MPI.COMM_WORLD, lib.largestTag(), serial);
@@ -116,7 +115,7 @@ export class MpiChannel implements Channel {
   ): Received {
     if (!mayBlock()) return complete(this.irecv(target, type, source, tag, verb));
     const { comm } = this, from = sourceFor(source), tagged = tagFor(tag);
-    if (target !== undefined && onHost(target) && capacity * type.bytes < this.#bouncedBytes) {
+    if (target !== undefined && onHost(target) && capacity * type.bytes < BOUNCED_BYTES) {
       return receiveBounced(target, type, capacity, from, tagged, comm);
     }
     check(mpi.MPI_Mprobe(from, tagged, comm, message.pointer, status.pointer), "recv");

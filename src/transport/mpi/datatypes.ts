@@ -6,8 +6,6 @@ import { check, handleArray, made, MPI, mpi } from "./library.ts";
 /** The most elements that one count of libmpi can hold. */
 export const MAX_COUNT: number = setup.tuning.largest_count;
 
-let predefined: Handle[] | undefined;
-
 /** MPI's name for an element type. Float16 has none, and travels as its bits. */
 function predefinedFor({ family, bytes }: ElementType): Handle {
   const bits = 8 * bytes as 8 | 16 | 32 | 64;
@@ -15,8 +13,9 @@ function predefinedFor({ family, bytes }: ElementType): Handle {
   return family === "signed" ? MPI[`INT${bits}_T`] : MPI[`UINT${bits}_T`];
 }
 
+const predefined = ELEMENT_TYPES.map((type) => type === OBJECT ? MPI.BYTE : predefinedFor(type));
+
 export function datatypeOf(type: ElementType): Handle {
-  predefined ??= ELEMENT_TYPES.map((type) => type === OBJECT ? MPI.BYTE : predefinedFor(type));
   return predefined[type.code] as Handle;
 }
 

@@ -5,7 +5,9 @@ import type { Handle } from "../../../ffi/mpi/library.ts";
 import { viewAt } from "../../../ffi/mpi/memory.ts";
 import type { TypedArray } from "../../core/element_types.ts";
 import { MpiError } from "../../core/errors.ts";
-import { answer, check, mpi, native, raw, request, status } from "./library.ts";
+import * as lib from "./library.ts";
+
+const { answer, check, mpi, native, raw, request, status } = lib;
 
 export const SMALL_SEND_BYTES = 4096;
 
