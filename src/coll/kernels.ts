@@ -1,6 +1,6 @@
 // Folding, in rank order, with the WebAssembly SIMD kernels. They work on the shared heap.
 
-import { type ElementType, type TypedArray } from "../core/element_types.ts";
+import type { ElementType, TypedArray } from "../core/element_types.ts";
 import { copyElements, ELEMENT_TYPES, lengthOf } from "../core/element_types.ts";
 import { builtinReduction, fillIdentity, type Reduction } from "../core/reductions.ts";
 import { allocBlock, FOR_PROTOCOL } from "../runtime/blocks.ts";

@@ -61,6 +61,8 @@ export function packWord(
     root + 1 << 14;
 }
 
+export const isNonblocking = ({ word }: Signature): boolean => (word & NONBLOCKING) !== 0;
+
 export function sameCall(a: Signature, b: Signature): boolean {
   return a.word === b.word && a.length === b.length && a.detail === b.detail && a.index === b.index;
 }

@@ -61,6 +61,7 @@ async function commandLine(
     ...denoRunArgs(programPath(program), args, flags),
   ];
   if (contestant === "postMessage") return deno("post_message.ts", batchMs, ...cells);
+  if (contestant === "empty-workers") return deno("empty_workers.ts");
   switch (workload) {
     case "warm":
     case "rewritten":

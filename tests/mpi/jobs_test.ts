@@ -15,6 +15,11 @@ for (const library of [OPEN_MPI, MPICH]) {
     assertEquals([stdout, stderr], ["9 promises kept\n", ""]);
   });
 
+  test("a short receive takes none of a limited address space", async () => {
+    const limited = ["sh", "-c", `ulimit -v ${100 * 2 ** 20}; exec "$@"`, "sh"];
+    succeeded(await library.mpiexec(2, [...limited, ...denoCommand(program("limited.ts"))]));
+  });
+
   test("launches and pools share one process, and reproduce the threads' bits", async () => {
     const outcome = succeeded(await library.job(3, program("launches.ts")));
     assertEquals(linesOf(outcome).sort(), [0, 1, 2].map((rank) => `rank ${rank} is done`));

@@ -24,6 +24,7 @@ Deno.test("two ranks survive the corners of requests and of the heap", async (t)
       [["bcast", 2], ["bcast", 4]],
       [["bcast", 2], ["iallreduce", 2]],
       [["ibcast", 2], ["bcast", 2]],
+      [["bcast", 2], ["ibcast", 2]],
     ];
     for (const calls of disagreements) {
       const { code, message } = await assertRejects(() => pool.run("callApart", [calls]), MpiError);

@@ -2,6 +2,7 @@
 
 // deno-lint-ignore no-import-prefix
 import loadWabt from "npm:wabt@1.0.37";
+import { MAX_PAGES } from "../control.ts";
 import { kernelSource } from "./kernel_source.ts";
 
 export const GENERATED_FILE: URL = new URL("./binaries.generated.ts", import.meta.url);
@@ -10,6 +11,11 @@ export const GENERATED_FILE: URL = new URL("./binaries.generated.ts", import.met
 export async function generate(): Promise<string> {
   const wabt = await loadWabt();
   const embed = (name: string, source: string) => {
+    if (!source.includes(`(memory ${MAX_PAGES} ${MAX_PAGES} shared)`)) {
+      throw new Error(
+        `Cannot embed ${name}: heap.ts expects it to import exactly ${MAX_PAGES} pages`,
+      );
+    }
     const { buffer } = wabt.parseWat(name, source, { simd: true, threads: true }).toBinary({});
     // Compiling it here reports a mistake in the source before any rank meets it.
     new WebAssembly.Module(buffer.slice());

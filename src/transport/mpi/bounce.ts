@@ -8,13 +8,13 @@ import { PAGE_BYTES, pageType } from "./datatypes.ts";
 import * as lib from "./library.ts";
 import { isOpenMpi } from "./open_mpi.ts";
 import { envelope, refusalOf } from "./receive.ts";
-import { type Reserve, returnReserve, takeReserve } from "./reserve.ts";
+import { grantsFullReserve, type Reserve, returnReserve, takeReserve } from "./reserve.ts";
 
 const { abi, answer, check, MPI, mpi, native, raw, status } = lib;
 const { source: SOURCE, tag: TAG } = abi.status;
 
 /** Targets shorter than this are worth it. None is under MPICH, which is faster if it measures first. */
-export const BOUNCED_BYTES: number = isOpenMpi() ? 1024 : 0;
+export const BOUNCED_BYTES: number = isOpenMpi() && grantsFullReserve() ? 1024 : 0;
 
 let reserve: Reserve | undefined;
 

@@ -46,8 +46,11 @@ export let native: NativeMemory;
 export let answer: Slot, made: Slot, message: Slot, request: Slot, status: Slot;
 
 let worldRank: number | undefined;
+let isJoined = false;
 
 export function useLibrary(library: Libmpi): void {
+  // A rank that tries to launch under libmpi comes here again, before it is refused.
+  if (isJoined) return;
   libmpi = library;
   abi = library.abi;
   // These tables are dictionaries to V8. As prototypes, their entries become constants.
@@ -61,6 +64,7 @@ export function useLibrary(library: Libmpi): void {
 /** Uses the library that this process has started. */
 export function joinLibrary(path: string): void {
   useLibrary(openLibmpi(path));
+  isJoined = true;
 }
 
 /** Any typed array, in the one type that the bindings declare. */

@@ -27,6 +27,20 @@ const KEPT_RESERVES = 16;
 const idle: Reserve[] = [];
 let mapped = 0;
 
+/** Whether the system grants a reserve that no message outgrows, as it does unless it is limited. */
+export function grantsFullReserve(): boolean {
+  const bytes = BigInt(MOST_BYTES);
+  const address = native.mmap(
+    null,
+    bytes,
+    PROT_READ_WRITE,
+    MAP_PRIVATE_ANONYMOUS_NORESERVE,
+    -1,
+    0n,
+  );
+  return address !== -1n && native.munmap(Deno.UnsafePointer.create(address), bytes) === 0;
+}
+
 export function takeReserve(): Reserve {
   if (idle.length > 0) return idle.pop()!;
   const share = 2 ** Math.floor(Math.log2(SHARED_BYTES / (mapped + 1)));

@@ -2,7 +2,13 @@
 // kept waiting, the evidence is a post that nobody read or a message that nobody received.
 
 import { ELEMENT_TYPES, OBJECT } from "../../core/element_types.ts";
-import { INDEX_MASK, mismatchError, sameCall, type Signature } from "../../core/signature.ts";
+import {
+  INDEX_MASK,
+  isNonblocking,
+  mismatchError,
+  sameCall,
+  type Signature,
+} from "../../core/signature.ts";
 import { freeBlock } from "../../runtime/blocks.ts";
 import { checkBeforeStuck } from "../../runtime/deadlock.ts";
 import { heap } from "../../runtime/heap.ts";
@@ -55,11 +61,21 @@ export class Ledger {
     this.#next = call.index + 1;
   }
 
-  /** This rank's call with that index, if it is remembered. A shortcut leaves it on the board alone. */
+  /** This rank's call with that index, if it is remembered. A shortcut records it only on the board. */
   recall(index: number): Signature | undefined {
     const entry = index & REMEMBERED - 1, [known, word, detail] = this.#calls.subarray(3 * entry);
     if (known !== index) return this.board?.recentCalls().find((call) => call.index === index);
     return { index, word: word!, detail: detail!, length: this.#lengths[entry]! };
+  }
+
+  /** Finds a blocking call of another rank's where this one made a nonblocking call, which posts nothing. */
+  auditUnansweredPosts(): void {
+    for (const [peer, theirs] of this.board?.unansweredPosts() ?? []) {
+      const ours = this.recall(theirs.index);
+      if (ours && isNonblocking(ours)) {
+        throw failTogether(mismatchError([thread, ours], [peer, theirs]));
+      }
+    }
   }
 
   hasReached(index: number): boolean {
@@ -110,7 +126,10 @@ function auditMessages(final: boolean): void {
 export function auditCollectives(final: boolean): void {
   if (final) drainAll();
   auditMessages(final);
-  for (const ledger of ledgers.values()) ledger.board?.audit(final);
+  for (const ledger of ledgers.values()) {
+    ledger.board?.audit(final);
+    ledger.auditUnansweredPosts();
+  }
   if (final) { for (const ledger of closing) ledger.release(); }
 }
 

@@ -165,6 +165,13 @@ export class Board implements Waitable {
       .map((round) => signatureAt(slotAt(this.#offset, this.rank, round)));
   }
 
+  /** The other threads that have posted in this rank's next round, each with its call. */
+  unansweredPosts(): [thread: number, call: Signature][] {
+    const round = this.#round + 1 | 0;
+    return [...this.#threads.keys()].filter((rank) => this.#hasPosted(rank, round))
+      .map((rank) => [this.#threads[rank]!, signatureAt(slotAt(this.#offset, rank, round))]);
+  }
+
   #hasPosted(rank: number, round: number): boolean {
     return load(slotAt(this.#offset, rank, round) + ROUND) === round;
   }

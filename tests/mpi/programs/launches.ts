@@ -65,8 +65,12 @@ const FUNCTIONS = {
   timesOut,
   flood,
   place: ({ rank, size, backend }: Communicator) => ({ rank, size, backend }),
-  /** A launch from inside a rank starts threads. */
+  /** A launch from inside a rank starts threads, and one that asks for MPI does no harm. */
   async bothBackends(comm: Communicator) {
+    const refusal = await run("reductions", { backend: "mpi" }).catch((error) => error);
+    assert(refusal.code === "UNSUPPORTED", `a second MPI launch gave ${refusal}`);
+    const next = (comm.rank + 1) % comm.size;
+    assert(comm.sendrecv(Int32Array.of(7), next, Int32Array).data[0] === 7);
     const ours = reductions(comm);
     if (comm.rank > 0) return;
     const onThreads = await run("reductions", { ranks: comm.size });
