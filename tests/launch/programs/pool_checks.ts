@@ -142,9 +142,10 @@ export const checks = {
       gc();
       return Deno.memoryUsage().rss;
     };
-    const warm = await residentAfter(3000);
-    // A leak of one page a call would be 40 MB.
-    assertLess(await residentAfter(10_000) - warm, 12e6);
+    const sizes = [await residentAfter(3000)];
+    while (sizes.length <= 5) sizes.push(await residentAfter(2000));
+    // V8's compiler adds some MB now and then, whereas a leak of 1 kB a call would show every time.
+    assertLess(Math.min(...sizes.slice(1).map((size, i) => size - sizes[i])), 2e6);
     assertEquals(await pool.run("identify"), threads);
   },
 
