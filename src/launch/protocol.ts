@@ -69,7 +69,8 @@ export type Order =
 export type Report =
   | Relay
   | { type: "loaded"; functions: string[] }
-  | { type: "returned"; value: Sealed }
+  /** It also speaks for `others` ranks, which returned undefined and send nothing. */
+  | { type: "returned"; value: Sealed; others: number }
   /** Only the first failure of a call is reported. */
   | { type: "failed"; rank: number; error: PackedError; shared: boolean }
   | { type: "halted" };

@@ -8,7 +8,9 @@ import { type Communicator, createCommunicator } from "../comm/communicator.ts";
 import { Context } from "../comm/context.ts";
 import { configureAllocator } from "../memory/config.ts";
 import { nextTurn } from "../runtime/await.ts";
+import { heap } from "../runtime/heap.ts";
 import { failJob, stopError, withdraw } from "../runtime/job.ts";
+import { CONCLUDED } from "../runtime/layout.ts";
 import { endThread, rankState, resetRank, setup } from "../runtime/rank_state.ts";
 import { newlyPendingRequests, rejectPendingRequests } from "../runtime/request.ts";
 import { borrowBuffer } from "../transport/threads/shared_buffers.ts";
@@ -30,6 +32,17 @@ function warnOf(what: string, items: Iterable<string>): void {
   if (count === 0) return;
   const rest = count > named.length ? `; and ${count - named.length} more` : "";
   console.warn(`mpi4deno: warning: rank ${rankState.rank} ${what}: ${named.join("; ")}${rest}`);
+}
+
+/**
+ * Returns how many other ranks this one must report for, or undefined if it need not report. A
+ * message costs 40 µs, so the last rank to conclude speaks for all that have no result.
+ */
+function conclude(hasResult: boolean): number | undefined {
+  const before = heap.add(CONCLUDED, hasResult ? 1 : 1 + 2 ** 16);
+  if ((before & 0xffff) + 1 < setup.threads) return hasResult ? 0 : undefined;
+  heap.store(CONCLUDED, 0);
+  return before >> 16;
 }
 
 class Rank {
@@ -153,8 +166,10 @@ class Rank {
     this.#backend.endCall(last);
     warnOf("returned with requests pending", pending);
     if (last) this.#warnOfMessages();
+    const others = conclude(value !== undefined);
+    if (others === undefined) return;
     try {
-      this.#report({ type: "returned", value: seal([value]) });
+      this.#report({ type: "returned", value: seal([value]), others });
     } catch (cause) {
       const problem = `Cannot return the result of ${name}: ${(cause as Error).message}`;
       throw new TypeError(`${problem}; return a value that structuredClone can copy`);

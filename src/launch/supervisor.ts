@@ -124,7 +124,10 @@ export class Supervisor {
       this.#fail(launchError(report.rank, unpackError(report.error), report.shared));
     } else this.#counts[report.type]++;
     if (report.type === "loaded") this.#functions = report.functions;
-    if (report.type === "returned") this.#results[thread] = unseal(report.value)[0];
+    if (report.type === "returned") {
+      this.#results[thread] = unseal(report.value)[0];
+      this.#counts.returned += report.others;
+    }
     this.#changed();
   }
 
@@ -219,7 +222,7 @@ export class Supervisor {
 
   /** Has every rank call a function, as soon as it has loaded. `results` tells how it ends. */
   begin(action: string, name: string, args: readonly unknown[], last: boolean): void {
-    this.#results = new Array(this.setup.threads);
+    this.#results = new Array(this.setup.threads).fill(undefined);
     this.#counts.returned = 0;
     try {
       this.#tellAll({ type: "run", name, args: seal(args), reset: this.#wiped, last });

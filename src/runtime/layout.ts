@@ -12,6 +12,8 @@ export const FAILED = 2;
 export const BLOCKS_USED = 64;
 /** How many rank functions have returned, over all calls. */
 export const RETURNED = 128;
+/** How many ranks have concluded the present call, and 2^16 for each of them that has no result. */
+export const CONCLUDED = 192;
 export const FAILURE_TEXT = 256;
 export const FAILURE_TEXT_BYTES = 65536 - FAILURE_TEXT;
 
