@@ -39,7 +39,7 @@ export type Series = `${Contestant}/${Workload}`;
 export type Figures = Partial<Record<Series, Record<string, number>>>;
 
 /** These hardly vary, so these run once. */
-export const SINGLE_ROUND: readonly Workload[] = ["matching", "idle", "gibibyte"];
+export const SINGLE_ROUND: readonly Workload[] = ["idle", "gibibyte"];
 
 type Needs = [Series, readonly string[]][];
 

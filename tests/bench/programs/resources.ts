@@ -89,7 +89,9 @@ function matching(comm: Communicator) {
     }
     return microseconds;
   };
-  const rounds = Array.from({ length: 5 }, () => [withPending(100), withPending(100_000)] as const);
+  // The first floods make V8 compile the matching code again, so two rounds are not counted.
+  const rounds = Array.from({ length: 7 }, () => [withPending(100), withPending(100_000)] as const)
+    .slice(2);
   return { few: median(rounds.map(([few]) => few)), many: median(rounds.map(([, many]) => many)) };
 }
 
