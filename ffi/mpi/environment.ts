@@ -1,7 +1,10 @@
 import { LIBC_NAMES } from "../libc.ts";
 import { type Loaded, openLibrary } from "../loader.ts";
 
-const SYMBOLS = { getenv: { parameters: ["buffer"], result: "pointer" } } as const;
+const SYMBOLS = {
+  getenv: { parameters: ["buffer"], result: "pointer" },
+  setenv: { parameters: ["buffer", "buffer", /* overwrite */ "i32"], result: "i32" },
+} as const;
 
 let libc: Loaded<typeof SYMBOLS> | undefined;
 
@@ -15,4 +18,11 @@ export function launcherVariable(variable: string): string | undefined {
   libc ??= openLibrary("libc", LIBC_NAMES, SYMBOLS);
   const value = libc.library?.symbols.getenv(new TextEncoder().encode(`${variable}\0`));
   return value ? Deno.UnsafePointerView.getCString(value) : undefined;
+}
+
+/** Sets a variable for libmpi to read, unless the user has. */
+export function defaultVariable(variable: string, value: string): void {
+  libc ??= openLibrary("libc", LIBC_NAMES, SYMBOLS);
+  const encoder = new TextEncoder();
+  libc.library?.symbols.setenv(encoder.encode(`${variable}\0`), encoder.encode(`${value}\0`), 0);
 }

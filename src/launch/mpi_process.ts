@@ -1,6 +1,7 @@
 // This process as one rank of an MPI job, seen from the thread that launches. MPI starts once and
 // is finalized at exit. In between, one launch or pool at a time has it, on a thread of its own.
 
+import { defaultVariable } from "../../ffi/mpi/environment.ts";
 import { MpiError } from "../core/errors.ts";
 import { PROVIDED_KEY } from "../core/memory_kinds.ts";
 import * as lib from "../transport/mpi/library.ts";
@@ -62,6 +63,8 @@ export class MpiProcess {
         `Cannot launch: another thread or library has started ${libmpi.path}; launch from one thread only, or pass backend: "threads"`,
       );
     }
+    // PMIx's default store must be mapped at one address, where V8 now and then has memory already.
+    defaultVariable("PMIX_MCA_gds", "hash");
     check(mpi.MPI_Init_thread(null, null, MPI.THREAD_SERIALIZED, answer.pointer), "start MPI");
     for (const comm of [MPI.COMM_WORLD, MPI.COMM_SELF]) {
       check(mpi.MPI_Comm_set_errhandler(comm, MPI.ERRORS_RETURN), "start MPI");

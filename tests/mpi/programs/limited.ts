@@ -1,5 +1,5 @@
-// Short receives in a process whose address space is limited. For two ranks.
-import { assertLess, assertThrows } from "@std/assert";
+// What a rank maps, in a process whose address space is limited. For two ranks.
+import { assertLess, assertNotMatch, assertThrows } from "@std/assert";
 import { type Communicator, launch, MpiError } from "../../../mod.ts";
 
 function mappedKibibytes(): number {
@@ -7,6 +7,8 @@ function mappedKibibytes(): number {
 }
 
 export default function main(comm: Communicator) {
+  // This store of PMIx's needs a fixed address, and fails in the rare process where V8 has taken it.
+  assertNotMatch(Deno.readTextFileSync("/proc/self/maps"), /gds.shmem/);
   if (comm.rank === 0) {
     for (const length of [4, 2 ** 20]) comm.send(new Uint8Array(length), 1);
     return;
