@@ -27,29 +27,27 @@ const KEPT_RESERVES = 16;
 const idle: Reserve[] = [];
 let mapped = 0;
 
+function map(bytes: number): Reserve | undefined {
+  const flags = MAP_PRIVATE_ANONYMOUS_NORESERVE;
+  const address = native.mmap(null, BigInt(bytes), PROT_READ_WRITE, flags, -1, 0n);
+  if (address === -1n) return undefined;
+  mapped++;
+  return { address, bytes, start: viewAt(address), pointer: Deno.UnsafePointer.create(address) };
+}
+
 /** Whether the system grants a reserve that no message outgrows, as it does unless it is limited. */
 export function grantsFullReserve(): boolean {
-  const bytes = BigInt(MOST_BYTES);
-  const address = native.mmap(
-    null,
-    bytes,
-    PROT_READ_WRITE,
-    MAP_PRIVATE_ANONYMOUS_NORESERVE,
-    -1,
-    0n,
-  );
-  return address !== -1n && native.munmap(Deno.UnsafePointer.create(address), bytes) === 0;
+  const reserve = map(MOST_BYTES);
+  if (reserve) unmap(reserve);
+  return reserve !== undefined;
 }
 
 export function takeReserve(): Reserve {
   if (idle.length > 0) return idle.pop()!;
   const share = 2 ** Math.floor(Math.log2(SHARED_BYTES / (mapped + 1)));
   for (let bytes = Math.min(share, MOST_BYTES); bytes >= KEPT_BYTES; bytes /= 4) {
-    const flags = MAP_PRIVATE_ANONYMOUS_NORESERVE;
-    const address = native.mmap(null, BigInt(bytes), PROT_READ_WRITE, flags, -1, 0n);
-    if (address === -1n) continue;
-    mapped++;
-    return { address, bytes, start: viewAt(address), pointer: Deno.UnsafePointer.create(address) };
+    const reserve = map(bytes);
+    if (reserve) return reserve;
   }
   throw new MpiError(
     "OUT_OF_MEMORY",
