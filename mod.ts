@@ -26,14 +26,14 @@ export { Communicator } from "./src/comm/communicator.ts";
 export type { Grid } from "./src/comm/grid.ts";
 export type { ObjectCommunicator } from "./src/comm/objects.ts";
 export type * from "./src/comm/options.ts";
-export type { Envelope } from "./src/transport/channel.ts";
+export type { Envelope } from "./src/calls/channel.ts";
 export { MpiRequest } from "./src/runtime/request.ts";
 
 export { type FileStats, type FileView, ParallelFile } from "./src/io/parallel_file.ts";
 export type { OpenOptions } from "./src/io/parallel_file.ts";
 
-export { type Cuda, cuda, type CudaStatus } from "./src/accelerator/cuda.ts";
-export type { Kernel, KernelLaunchOptions } from "./src/accelerator/cuda.ts";
+export { type Cuda, cuda, type CudaStatus } from "./src/cuda/cuda.ts";
+export type { Kernel, KernelLaunchOptions } from "./src/cuda/cuda.ts";
 export { type AllocatorStats, type Data, Memory } from "./src/memory/memory.ts";
 
 export type { ArrayType, TypedArray } from "./src/core/element_types.ts";

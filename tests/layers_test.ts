@@ -4,15 +4,10 @@ import { repoPath, runDeno, succeeded, tempDir } from "./support/subprocess.ts";
 
 /** A module may import from its own layer and from those after it. */
 const LAYERS = [
-  ...[
-    "mod.ts",
-    "src/launch/",
-    "src/comm/",
-    "src/io/",
-    "src/coll/",
-    "src/transport/",
-  ],
-  ...["src/accelerator/", "src/memory/", "src/device/", "src/runtime/", "src/core/", "ffi/"],
+  "mod.ts",
+  ..."launch trace comm io (?:backends|calls) cuda memory device runtime core".split(" ")
+    .map((folder) => `src/${folder}/`),
+  "ffi/",
 ];
 
 const root = new URL("../", import.meta.url).href;
@@ -42,7 +37,7 @@ async function importGraph(): Promise<Map<string, string[]>> {
 const graph = await importGraph();
 const edgesFrom = (files: Iterable<string>) =>
   [...files].flatMap((file) => graph.get(file).map((target) => [file, target]));
-const layerOf = (file: string) => LAYERS.findIndex((layer) => file.startsWith(layer));
+const layerOf = (file: string) => LAYERS.findIndex((layer) => RegExp(`^${layer}`).test(file));
 
 Deno.test("imports point down the layers", () => {
   assertEquals(sources.filter((file) => layerOf(file) < 0), []);

@@ -8,7 +8,7 @@ import { BUILTIN_REDUCTIONS, builtinReduction, type Reduction } from "../core/re
 import { userReduction } from "../core/reductions.ts";
 import { Memory } from "../memory/memory.ts";
 import { withoutCommunication } from "../runtime/request.ts";
-import { ANY } from "../transport/channel.ts";
+import { ANY } from "../calls/channel.ts";
 import type { UserOp } from "./options.ts";
 
 /** A peer with which communication does nothing, such as the neighbour past a grid's edge. */

@@ -12,7 +12,7 @@ import type { Data } from "../memory/memory.ts";
 import { failTogether } from "../runtime/job.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import type { MpiRequest } from "../runtime/request.ts";
-import type { Envelope } from "../transport/channel.ts";
+import type { Envelope } from "../calls/channel.ts";
 import { checkOptions } from "./arguments.ts";
 import * as coll from "./collectives.ts";
 import type { Context } from "./context.ts";

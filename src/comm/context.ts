@@ -1,5 +1,5 @@
-import type { MemoryPolicy } from "../accelerator/policy.ts";
-import { selectComponents, type Selection } from "../coll/select.ts";
+import type { MemoryPolicy } from "../cuda/policy.ts";
+import { selectComponents, type Selection } from "../calls/select.ts";
 import type { Located } from "../core/buffers.ts";
 import type { ElementType } from "../core/element_types.ts";
 import { MpiError } from "../core/errors.ts";
@@ -8,7 +8,7 @@ import type { Data } from "../memory/memory.ts";
 import { onReset, rankState } from "../runtime/rank_state.ts";
 import { createRequest, enterLibrary, type MpiRequest } from "../runtime/request.ts";
 import type { Task } from "../runtime/task.ts";
-import type { Channel } from "../transport/channel.ts";
+import type { Channel } from "../calls/channel.ts";
 import type { Holds } from "./holds.ts";
 
 const { INDEX_MASK } = signature;

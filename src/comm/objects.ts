@@ -5,7 +5,7 @@ import { describe } from "../core/errors.ts";
 import { serialize } from "../core/serialize.ts";
 import * as op from "../core/signature.ts";
 import type { MpiRequest } from "../runtime/request.ts";
-import { ANY, type Received } from "../transport/channel.ts";
+import { ANY, type Received } from "../calls/channel.ts";
 import { checkIndex, checkOptions, PROC_NULL } from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { Holds } from "./holds.ts";

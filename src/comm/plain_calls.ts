@@ -7,7 +7,7 @@ import type { TypedArray } from "../core/element_types.ts";
 import { arithmeticReduction } from "../core/reductions.ts";
 import * as op from "../core/signature.ts";
 import type { Data } from "../memory/memory.ts";
-import { ANY } from "../transport/channel.ts";
+import { ANY } from "../calls/channel.ts";
 import * as coll from "./collectives.ts";
 import type { Context } from "./context.ts";
 import type { RecvOptions, SendOptions } from "./options.ts";

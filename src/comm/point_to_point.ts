@@ -6,7 +6,7 @@ import type { Data } from "../memory/memory.ts";
 import type { MpiRequest } from "../runtime/request.ts";
 import { PlainTask, type Task } from "../runtime/task.ts";
 import { complete } from "../runtime/wait.ts";
-import { ANY, type Envelope, type Received } from "../transport/channel.ts";
+import { ANY, type Envelope, type Received } from "../calls/channel.ts";
 import { checkData, checkDest, checkIndex, checkOptions } from "./arguments.ts";
 import { checkSource, checkTarget, PROC_NULL } from "./arguments.ts";
 import type { Context } from "./context.ts";

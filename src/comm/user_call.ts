@@ -1,4 +1,4 @@
-import { Call } from "../coll/call.ts";
+import { Call } from "../calls/call.ts";
 import { elementCount, type Located } from "../core/buffers.ts";
 import { type ElementType, UINT8 } from "../core/element_types.ts";
 import * as op from "../core/signature.ts";

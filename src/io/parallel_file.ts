@@ -1,4 +1,4 @@
-import type { MemoryPolicy } from "../accelerator/policy.ts";
+import type { MemoryPolicy } from "../cuda/policy.ts";
 import type { ElementType } from "../core/element_types.ts";
 import { checkInteger, MpiError } from "../core/errors.ts";
 import { Info, type InfoInit } from "../core/info.ts";

@@ -1,5 +1,5 @@
-import type { MemoryPolicy } from "../accelerator/policy.ts";
-import { download, runBlocking, type Span, upload } from "../accelerator/staging.ts";
+import type { MemoryPolicy } from "../cuda/policy.ts";
+import { download, runBlocking, type Span, upload } from "../cuda/staging.ts";
 import { type DeviceBuffer, onHost } from "../core/buffers.ts";
 import {
   bytesOf,

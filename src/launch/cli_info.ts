@@ -1,7 +1,7 @@
 import { loadLibc } from "../../ffi/libc.ts";
 import { cudaStatus } from "../device/status.ts";
 import { hugePageStatus } from "../memory/huge_pages.ts";
-import { libmpiStatus } from "./mpi_library.ts";
+import { libmpiStatus } from "../backends/libmpi/find_library.ts";
 
 function ffi(): string {
   const libc = loadLibc();

@@ -1,13 +1,9 @@
 // Runs the command's job in this process, and turns its end into a report and an exit code.
 import type { Job } from "./cli_options.ts";
-import { describeFailure, isMpiError } from "./failure_report.ts";
+import { describeFailure, isMpiError } from "../core/failure_report.ts";
+import { STOP_SIGNALS } from "../core/stop_signals.ts";
 
 export const JOB_MODULE: string = import.meta.url;
-
-/** The signals that stop a job, with the exit code that a shell gives for each. */
-export const STOP_SIGNALS: ReadonlyMap<Deno.Signal, number> = new Map(
-  Deno.build.os === "windows" ? [["SIGINT", 130]] : [["SIGINT", 130], ["SIGTERM", 143]],
-);
 
 const PARENT_CHECK_MS = 500;
 

@@ -6,7 +6,8 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { JOB_MODULE, type ResolvedJob, runJob, STOP_SIGNALS } from "./cli_job.ts";
+import { STOP_SIGNALS } from "../core/stop_signals.ts";
+import { JOB_MODULE, type ResolvedJob, runJob } from "./cli_job.ts";
 import { type Job, UsageError } from "./cli_options.ts";
 
 const CONFIG_NAMES = ["deno.json", "deno.jsonc", "package.json"];

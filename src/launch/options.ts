@@ -9,9 +9,8 @@ import { provideKinds } from "../core/memory_kinds.ts";
 import { cudaStatus } from "../device/status.ts";
 import { parseAllocConf } from "../memory/config.ts";
 import { MAX_RANKS } from "../runtime/layout.ts";
-import { setup } from "../runtime/rank_state.ts";
 import { parseTuning } from "../runtime/tuning.ts";
-import { detectLauncher } from "./mpi_launcher.ts";
+import { defaultBackend, threadsFor } from "../backends/choose.ts";
 import type { RankSetup } from "./protocol.ts";
 import { RANK_ENTRY } from "./rank_main.ts";
 
@@ -133,8 +132,7 @@ export function kindsFor(request = ""): string {
 export function planJob(module: unknown, options: LaunchOptions): JobSetup {
   const url = moduleUrl(module), entry = new URL(RANK_ENTRY), cores = navigator.hardwareConcurrency;
   checkOptionTypes(options);
-  // A launch from inside a rank starts threads, under a launcher too.
-  const { backend = !setup.memory && detectLauncher() ? "mpi" : "threads" } = options;
+  const { backend = defaultBackend() } = options;
   const { timeout = Infinity } = options;
   if (backend !== "threads" && backend !== "mpi") {
     throw new RangeError(`Cannot launch: backend is ${describe(backend)}; pass "threads" or "mpi"`);
@@ -145,7 +143,7 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
     );
   }
   const ranks = options.ranks ?? Math.min(cores, MAX_RANKS);
-  const threads = backend === "mpi" ? 1 : checkInteger("launch", "ranks", ranks, 1, MAX_RANKS);
+  const threads = threadsFor(backend, () => checkInteger("launch", "ranks", ranks, 1, MAX_RANKS));
   const allocConf = options.allocConf ?? readEnv("MPI4DENO_ALLOC_CONF");
   if (allocConf !== undefined) parseAllocConf(allocConf);
   for (const each of [url, entry]) checkLoadable(each);

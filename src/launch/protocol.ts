@@ -1,6 +1,7 @@
 // What the launcher and its ranks' threads say to each other.
 
 import type { MessagePort } from "node:worker_threads";
+import type { BackendName } from "../backends/backend.ts";
 import type { ThreadSetup } from "../runtime/rank_state.ts";
 import type { PackedError } from "./packed_error.ts";
 
@@ -9,7 +10,7 @@ export interface RankSetup extends ThreadSetup {
   /** The entry module's URL, so that a second copy of the library in the thread stays idle. */
   readonly entry: string;
   readonly module: string;
-  readonly backend: "threads" | "mpi";
+  readonly backend: BackendName;
   /** The world's `mpi_memory_alloc_kinds`. */
   readonly provided: string;
   readonly allocConf: string | undefined;
@@ -17,20 +18,8 @@ export interface RankSetup extends ThreadSetup {
   /** Without FFI: where relays arrive. Unlike the parent's port, it can be read while blocked. */
   readonly mail?: MessagePort;
   readonly trace: SharedArrayBuffer | undefined;
-  readonly mpi?: MpiSetup;
-}
-
-/** What the rank of the mpi back end is told besides. */
-export interface MpiSetup {
-  /** The path of the libmpi that has been started. */
-  readonly library: string;
-  /** Its index among the ranks on its host, and their number where the launcher says. */
-  readonly localRank: number;
-  readonly localSize: number | undefined;
-  /** How many launches came before this one in the process. */
-  readonly serial: number;
-  /** Shared. The rank sets it to 1 when it has made its last call to libmpi. */
-  readonly left: Int32Array;
+  /** What the back end's two halves tell each other. */
+  readonly handover?: unknown;
 }
 
 /**

@@ -3,7 +3,7 @@
 
 import process from "node:process";
 import { parentPort, receiveMessageOnPort } from "node:worker_threads";
-import { MemoryPolicy } from "../accelerator/policy.ts";
+import { MemoryPolicy } from "../cuda/policy.ts";
 import { type Communicator, createCommunicator } from "../comm/communicator.ts";
 import { Context } from "../comm/context.ts";
 import { configureAllocator } from "../memory/config.ts";
@@ -13,11 +13,11 @@ import { failJob, stopError, withdraw } from "../runtime/job.ts";
 import { CONCLUDED } from "../runtime/layout.ts";
 import { endThread, rankState, resetRank, setup } from "../runtime/rank_state.ts";
 import { newlyPendingRequests, rejectPendingRequests } from "../runtime/request.ts";
-import { borrowBuffer } from "../transport/threads/shared_buffers.ts";
 import { packError, unwrapSuppressed } from "./packed_error.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
 import { seal, unseal } from "./protocol.ts";
-import { type RankBackend, threadsBackend } from "./threads_rank.ts";
+import type { RankBackend } from "../backends/backend.ts";
+import { joinBackend } from "../backends/choose.ts";
 
 /** Where the launcher finds this module, wherever the library was loaded from. */
 export const RANK_ENTRY: string = import.meta.url;
@@ -49,7 +49,7 @@ class Rank {
   readonly #setup: RankSetup;
   readonly #port = parentPort!;
   readonly #closeThread = globalThis.close.bind(globalThis);
-  #backend: RankBackend = threadsBackend;
+  #backend!: RankBackend;
   #context!: Context;
   #world!: Communicator;
   #exports: Record<string, unknown> | undefined;
@@ -67,10 +67,10 @@ class Rank {
       this.#report({ type: "failed", rank: rankState.rank, error: packed, shared });
     };
     rankState.relay = (to, id, buffer) => this.#report({ type: "relay", to, id, buffer });
-    rankState.readMail = () => {
+    rankState.readMail = (take) => {
       for (let mail; (mail = receiveMessageOnPort(rankSetup.mail!));) {
         const { id, buffer }: Relay = mail.message;
-        borrowBuffer(id, buffer);
+        take(id, buffer);
       }
     };
     this.#catchEveryEnd();
@@ -133,15 +133,10 @@ class Rank {
 
   async #load(): Promise<void> {
     const { module, provided, allocConf } = this.#setup;
-    const { mpi } = this.#setup;
-    if (mpi) {
-      // First, so that the other modules can hold the library's functions as constants.
-      (await import("../transport/mpi/library.ts")).joinLibrary(mpi.library);
-      this.#backend = (await import("./mpi_rank.ts")).mpiBackend(mpi);
-    }
+    this.#backend = await joinBackend(this.#setup.backend, this.#setup.handover);
     const { tagOutput, trace, backend } = this.#setup, { rank } = rankState;
     if (tagOutput) (await import("./tag_output.ts")).tagOutput(rank);
-    if (trace) (await import("./trace_calls.ts")).traceCalls(trace, rank, backend);
+    if (trace) (await import("../trace/calls.ts")).traceCalls(trace, rank, backend);
     configureAllocator(allocConf);
     const policy = new MemoryPolicy(provided);
     this.#context = new Context(this.#backend.joinWorld(policy), policy, true);

@@ -3,11 +3,12 @@
 import { MessageChannel, type MessagePort, SHARE_ENV, Worker } from "node:worker_threads";
 import { describe, MpiError } from "../core/errors.ts";
 import { Control, createHeap } from "../runtime/control.ts";
-import type { MpiProcess } from "./mpi_process.ts";
+import type { LauncherBackend } from "../backends/backend.ts";
+import { openBackend } from "../backends/choose.ts";
 import { type JobSetup, kindsFor, type LaunchOptions, planJob } from "./options.ts";
 import { unpackError } from "./packed_error.ts";
 import { type Order, type RankSetup, type Report, seal, unseal } from "./protocol.ts";
-import type { TraceFile } from "./trace_file.ts";
+import type { TraceFile } from "../trace/file.ts";
 
 /** After a failure, ranks get this many ms to unwind before the caller is told without them. */
 const FAILURE_GRACE = 400;
@@ -49,8 +50,7 @@ export class Supervisor {
   /** Why no further call can run, once a thread is gone or the job has been closed. */
   ended: MpiError | undefined;
   readonly trace: TraceFile | undefined;
-  /** Under libmpi. */
-  readonly #process: MpiProcess | undefined;
+  readonly #backend: LauncherBackend;
   readonly #control: Control;
   readonly #workers: Worker[] = [];
   readonly #mailPorts: MessagePort[] = [];
@@ -65,34 +65,29 @@ export class Supervisor {
   /** Checks the arguments and starts the threads, without waiting for them to load. */
   static async start(module: unknown, options: LaunchOptions, isPool = false): Promise<Supervisor> {
     const setup = planJob(module, options), path = options.trace;
-    const tracing = path === undefined ? undefined : await import("./trace_file.ts");
+    const tracing = path === undefined ? undefined : await import("../trace/file.ts");
     const trace = (rank?: number) => tracing && new tracing.TraceFile(path!, setup.threads, rank);
     if (options.signal?.aborted) throw abortedBy(options.signal);
-    if (setup.backend === "threads") return new Supervisor(setup, options.signal, trace());
-    const process = (await import("./mpi_process.ts")).MpiProcess.get();
-    const provided = kindsFor(options.memoryAllocKinds ?? process.requestedKinds);
-    return await process.admit(isPool, (mpi) => {
+    const backend = await openBackend(setup.backend);
+    const provided = kindsFor(options.memoryAllocKinds ?? backend.requestedKinds);
+    return await backend.admit(isPool, (handover) => {
       if (options.signal?.aborted) throw abortedBy(options.signal);
-      return new Supervisor(
-        { ...setup, provided, mpi },
-        options.signal,
-        trace(process.rank),
-        process,
-      );
+      const job = { ...setup, provided, handover };
+      return new Supervisor(job, options.signal, trace(backend.place?.rank), backend);
     });
   }
 
   private constructor(
     setup: JobSetup,
     signal: AbortSignal | undefined,
-    trace?: TraceFile,
-    process?: MpiProcess,
+    trace: TraceFile | undefined,
+    backend: LauncherBackend,
   ) {
     const memory = createHeap();
     this.setup = setup;
-    this.size = process?.size ?? setup.threads;
+    this.size = backend.place?.size ?? setup.threads;
     this.trace = trace;
-    this.#process = process;
+    this.#backend = backend;
     this.#control = new Control(memory, setup.threads);
     for (let thread = 0; thread < setup.threads; thread++) {
       const mail = setup.ffi ? undefined : new MessageChannel();
@@ -145,8 +140,8 @@ export class Supervisor {
   #fail(error: MpiError): void {
     if (this.failure) return;
     this.failure = error;
-    if (this.#process) this.trace?.close();
-    this.#process?.abort(error);
+    if (this.#backend.abort) this.trace?.close();
+    this.#backend.abort?.(error);
     this.#tellAll({ type: "halt" });
   }
 

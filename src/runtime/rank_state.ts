@@ -29,7 +29,7 @@ export const rankState = {
   /** Hands a buffer to another thread, through the launcher. */
   relay(_thread: number, _id: number, _buffer: SharedArrayBuffer): void {},
   /** Takes in the buffers that the launcher has relayed, without a turn of the event loop. */
-  readMail(): void {},
+  readMail(_take: (id: number, buffer: SharedArrayBuffer) => void): void {},
 };
 
 const resets: (() => void)[] = [];

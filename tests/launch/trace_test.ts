@@ -1,7 +1,7 @@
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
 import { Communicator, launch, MpiError, Pool } from "../../mod.ts";
 import { Objects } from "../../src/comm/objects.ts";
-import { TraceLog } from "../../src/launch/trace_log.ts";
+import { TraceLog } from "../../src/trace/log.ts";
 import { runDeno, succeeded, tempDir } from "../support/subprocess.ts";
 
 const PROGRAM = new URL("programs/traced.ts", import.meta.url);

@@ -1,5 +1,5 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
-import { detectLauncher } from "../../src/launch/mpi_launcher.ts";
+import { detectLauncher } from "../../src/backends/libmpi/launcher.ts";
 import { testUnless } from "../support/skip.ts";
 import { runDeno, runScript, succeeded } from "../support/subprocess.ts";
 import { MPICH } from "./libraries.ts";
@@ -40,9 +40,9 @@ Deno.test("a program that is not under a launcher loads only the detection", asy
   }
   assert(loaded.size > 30);
   const paths = [...loaded].map((specifier) => specifier.replace(root, ""));
-  assertEquals(paths.filter((path) => /\bmpi[_/]/.test(path)).sort(), [
+  assertEquals(paths.filter((path) => /\b(lib)?mpi\//.test(path)).sort(), [
     "ffi/mpi/environment.ts",
-    "src/launch/mpi_launcher.ts",
+    "src/backends/libmpi/launcher.ts",
   ]);
 });
 

@@ -1,6 +1,6 @@
 // Users' kernels, on whichever loader the CUDA version selects.
 import { assertEquals, assertMatch, assertThrows } from "@std/assert";
-import { cuda } from "../../../src/accelerator/cuda.ts";
+import { cuda } from "../../../src/cuda/cuda.ts";
 import { MpiError } from "../../../src/core/errors.ts";
 import { Memory } from "../../../src/memory/memory.ts";
 import { PTX } from "../../device/kernels/samples_ptx_generated.ts";

@@ -1,5 +1,5 @@
 // Prints `cuda.status()`, and the error that an attempt to use CUDA gives.
-import { cuda } from "../../../src/accelerator/cuda.ts";
+import { cuda } from "../../../src/cuda/cuda.ts";
 
 let error;
 try {

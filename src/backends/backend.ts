@@ -1,0 +1,38 @@
+// What every back end provides: one half for the thread that launches, and one for each rank.
+
+import type { Channel } from "../calls/channel.ts";
+import type { MpiError } from "../core/errors.ts";
+import type { MemoryPolicy } from "../cuda/policy.ts";
+
+export type BackendName = Channel["backend"];
+
+/** A launch or pool, as its back end sees it. */
+export interface Tenant {
+  /** Whether its ranks are loading or in a call. */
+  readonly busy: boolean;
+  /** Set once it is closed. */
+  readonly ended: unknown;
+  /** Tells its ranks to end, before it returns. */
+  close(): unknown;
+}
+
+export interface LauncherBackend {
+  /** This process's place in the world. Undefined if all ranks are its threads. */
+  readonly place: { readonly rank: number; readonly size: number } | undefined;
+  /** The memory kinds that were requested of whoever started this process. */
+  readonly requestedKinds: string | undefined;
+  /** Has `start` start the ranks, once they may. It passes `handover` on to `joinBackend`. */
+  admit<T extends Tenant>(isPool: boolean, start: (handover: unknown) => T): Promise<T>;
+  /** For a back end whose other ranks learn of a failure only if the process ends. */
+  abort?(error: MpiError): never;
+}
+
+export interface RankBackend {
+  /** Called again, after a reset, when a pool recovers. */
+  joinWorld(policy: MemoryPolicy): Channel;
+  /** Called when the rank's function has returned. Throws if the call has failed after all. */
+  endCall(last: boolean): void;
+  unreceivedMessages(): Iterable<string>;
+  /** Called before the thread ends, unless the job has failed. */
+  leave?(): void;
+}

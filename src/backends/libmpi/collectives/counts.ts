@@ -1,0 +1,73 @@
+// The round that tells ranks the counts which their caller left out.
+
+import { totalOf } from "../../../core/counts.ts";
+import { FLOAT64 } from "../../../core/element_types.ts";
+import * as op from "../../../core/signature.ts";
+import type { Steps } from "../../../runtime/progress.ts";
+import { check, handleArray, MPI, mpi } from "../library.ts";
+import { Call } from "../../../calls/call.ts";
+import { runFixed, startFixed } from "./fixed.ts";
+import type { Passage } from "./passage.ts";
+
+export function lacksCounts({ operation, output, recvCounts }: Call): boolean {
+  if (operation === op.SCATTER || operation === op.SCATTERV) return output === undefined;
+  return operation >= op.GATHERV && recvCounts === undefined;
+}
+
+/** Sets `recvCounts` and `output`, on the ranks that receive. */
+export function* exchangeCounts(passage: Passage): Steps {
+  const { call, channel: { rank, size } } = passage;
+  if (call.operation === op.SCATTER || call.operation === op.SCATTERV) {
+    const [count] = yield* exchange(passage, op.SCATTER, call.sendCounts ?? [], 1);
+    call.output = new call.type.array(count!);
+    return;
+  }
+  const ours = [call.input!.length];
+  let counts: number[];
+  if (call.operation === op.ALLTOALLV) {
+    counts = yield* exchange(passage, op.ALLTOALL, call.sendCounts!, size);
+  } else if (call.operation === op.ALLGATHERV) {
+    counts = yield* exchange(passage, op.ALLGATHER, ours, size);
+  } else {
+    counts = passage.blocking ? tellRoot(passage) : yield* exchange(passage, op.GATHER, ours, size);
+    if (rank !== call.root) return;
+  }
+  call.recvCounts = counts;
+  call.output ??= call.allocate!(totalOf(counts));
+}
+
+function* exchange(
+  passage: Passage,
+  operation: number,
+  ours: readonly number[],
+  expected: number,
+): Steps<number[]> {
+  const input = Float64Array.from(ours), output = new Float64Array(expected);
+  const round = Object.assign(new Call(), { operation, type: FLOAT64, output });
+  round.root = passage.call.root;
+  const code = (passage.blocking ? runFixed : startFixed)(round, passage.channel, 1, input);
+  yield passage.taskFor(code, input, output);
+  return Array.from(output);
+}
+
+/**
+ * Gathers gatherv's counts. A rank cannot see that only the root was given `recvCounts`, as is the
+ * habit in C. So the counts go by MPI_Alltoallw, which nothing else uses: a root that has no need
+ * of them leaves them unread, and a later call knows them by their index and reads on.
+ */
+function tellRoot({ call, channel: { comm, rank, size, serial } }: Passage): number[] {
+  const index = serial * (op.INDEX_MASK + 1) + call.index;
+  const ours = Float64Array.of(index, call.input!.length), all = new Float64Array(2 * size);
+  const sends = new Int32Array(size),
+    receives = new Int32Array(size).fill(rank === call.root ? 2 : 0);
+  const starts = new Int32Array(size), offsets = starts.map((_, peer) => peer * ours.byteLength);
+  const types = handleArray(new Array(size).fill(MPI.DOUBLE));
+  sends[call.root] = 2;
+  do {
+    const code = mpi.MPI_Alltoallw(ours, sends, starts, types, all, receives, offsets, types, comm);
+    check(code, "gather the counts of gatherv");
+    sends[call.root] = 0;
+    for (let peer = 0; peer < size; peer++) if (all[2 * peer] === index) receives[peer] = 0;
+  } while (receives.includes(2));
+  return Array.from(starts, (_, peer) => all[2 * peer + 1]!);
+}

@@ -1,0 +1,102 @@
+// Finds the libmpi that belongs to a launcher.
+import { dirname, join } from "node:path";
+import { ffiAllowed } from "../../../ffi/loader.ts";
+import { launcherVariable } from "../../../ffi/mpi/environment.ts";
+import { type Libmpi, openLibmpi } from "../../../ffi/mpi/library.ts";
+import { MpiError } from "../../core/errors.ts";
+import { detectLauncher, type Launcher } from "./launcher.ts";
+
+const LAUNCHER_PROGRAMS = /\/(prte|prted|prterun|orted|orterun|hydra_pmi_proxy)$/;
+
+function fileNames(launcher: Launcher | undefined): string[] {
+  const versioned = (stem: string, version: number) =>
+    Deno.build.os === "darwin" ? `${stem}.${version}.dylib` : `${stem}.so.${version}`;
+  const openMpi = [versioned("libmpi", 40)];
+  const mpich = [versioned("libmpi", 12), versioned("libmpich", 12)];
+  const standard = [versioned("libmpi_abi", 1)];
+  if (launcher?.name === "Open MPI") return [...openMpi, ...standard];
+  if (launcher?.name === "Hydra") return [...mpich, ...standard];
+  // srun starts Open MPI through PMIx, and MPICH usually through PMI-2, which sets PMI_SIZE.
+  return launcherVariable("PMI_SIZE")
+    ? [...mpich, ...standard, ...openMpi]
+    : [...openMpi, ...mpich, ...standard];
+}
+
+/** The result of `read`, or undefined if files may not be read or that one cannot. */
+function ifReadable<T>(read: () => T): T | undefined {
+  if (Deno.permissions.querySync({ name: "read" }).state !== "granted") return undefined;
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+/** The launcher's daemon on this host: our parent, or further up behind a shell or a task. */
+function launcherProgram(): string | undefined {
+  for (let pid = Deno.ppid; pid > 1;) {
+    const program = Deno.readLinkSync(`/proc/${pid}/exe`);
+    if (LAUNCHER_PROGRAMS.test(program)) return program;
+    pid = Number(/^PPid:\s*(\d+)/m.exec(Deno.readTextFileSync(`/proc/${pid}/status`))?.[1]);
+  }
+}
+
+function mpiexecOnPath(): string | undefined {
+  for (const directory of launcherVariable("PATH")?.split(":") ?? []) {
+    const program = ifReadable(() => Deno.realPathSync(join(directory, "mpiexec")));
+    if (program) return program;
+  }
+}
+
+function directoriesBeside(program: string | undefined): string[] {
+  return program ? ["lib", "lib64"].map((name) => join(dirname(program), "..", name)) : [];
+}
+
+/** Where to look, in order. The empty string leaves it to the linker. */
+function directories(launcher: Launcher | undefined): string[] {
+  const besideMpiexec = directoriesBeside(mpiexecOnPath());
+  if (launcher?.name === "Slurm") {
+    // srun has no library of its own. The one that the user loaded comes before the system's.
+    const loaded = launcherVariable("LD_LIBRARY_PATH")?.split(":").filter(Boolean) ?? [];
+    return [...loaded, ...besideMpiexec, ""];
+  }
+  const announced = launcher?.name === "Open MPI" && launcherVariable("OMPI_LIBDIR_LOC");
+  const own = launcher ? directoriesBeside(ifReadable(launcherProgram)) : [];
+  return [...(announced ? [announced] : []), ...own, "", ...besideMpiexec];
+}
+
+function candidates(launcher: Launcher | undefined): string[] {
+  const chosen = launcherVariable("MPI4DENO_LIBMPI");
+  if (chosen) return [chosen];
+  const names = fileNames(launcher);
+  return [...new Set(directories(launcher))].flatMap((path) =>
+    names.map((name) => join(path, name))
+  );
+}
+
+/** Opens the libmpi that matches `launcher`, or throws UNSUPPORTED with all that was tried. */
+export function findLibmpi(launcher: Launcher | undefined): Libmpi {
+  const refuse = (reason: string) => new MpiError("UNSUPPORTED", `Cannot load libmpi: ${reason}`);
+  if (!ffiAllowed()) throw refuse("it needs the --allow-ffi flag, with no path list");
+  const failures: string[] = [];
+  for (const name of candidates(launcher)) {
+    try {
+      return openLibmpi(name);
+    } catch (error) {
+      const { message } = error as Error;
+      const absent = message.startsWith(`${name}:`) && /no such file/i.test(message);
+      failures.push(absent ? name : `${name} (${message})`);
+    }
+  }
+  throw refuse(`tried ${failures.join(", ")}; set $MPI4DENO_LIBMPI to the library's path`);
+}
+
+/** Which libmpi a job would use here, or why none. Never throws, and does not start MPI. */
+export function libmpiStatus(): { available: boolean; detail: string } {
+  try {
+    const { version, abi, path } = findLibmpi(detectLauncher());
+    return { available: true, detail: `${version}, ${abi.name} ABI, at ${path}` };
+  } catch (error) {
+    return { available: false, detail: (error as Error).message.replace(/^[^:]*: /, "") };
+  }
+}

@@ -1,0 +1,91 @@
+// A rank's part in the mpi back end. Neither joining nor leaving communicates.
+
+import { mpiComponent } from "./collectives/component.ts";
+import { hostComponents } from "../../calls/select.ts";
+import { jobStopped } from "../../runtime/job.ts";
+import { progress } from "../../runtime/progress.ts";
+import { rankState } from "../../runtime/rank_state.ts";
+import { releaseBounce } from "./bounce.ts";
+import { MpiChannel, openChannels } from "./channel.ts";
+import { releasePageType } from "./datatypes.ts";
+import { decideGuarding, releaseGuards } from "./guards.ts";
+import { nap } from "./library.ts";
+import { assessWildcardRisk } from "./mpich.ts";
+import { isOpenMpi } from "./open_mpi.ts";
+import { abandonOutbox, sweepOutbox } from "./outbox.ts";
+import { Receive } from "./receive.ts";
+import { pendingTasks, poll } from "./requests.ts";
+import { releaseReserves } from "./reserve.ts";
+import type { Handover } from "./process.ts";
+import type { RankBackend } from "../backend.ts";
+
+/** After this many ms, a rank that is waiting to leave says why. */
+const PATIENCE = 3000;
+/** Open MPI goes on sending inside MPI_Finalize, so after this many ms it is left to do so. */
+const OPEN_MPI_PATIENCE = 200;
+
+export function mpiBackend({ localRank, localSize, serial, left }: Handover): RankBackend {
+  hostComponents.set("mpi", mpiComponent);
+  const world = MpiChannel.world(serial);
+  decideGuarding(localSize === world.size);
+  assessWildcardRisk(localSize === world.size);
+  rankState.rank = world.rank;
+  rankState.localRank = localRank;
+  return {
+    joinWorld: () => world,
+    endCall(last: boolean): void {
+      if (last) { for (const channel of openChannels) channel.order.drain(); }
+      else keepSending();
+    },
+    unreceivedMessages: () => [],
+    leave(): void {
+      leave();
+      Atomics.store(left, 0, 1);
+      Atomics.notify(left, 0);
+    },
+  };
+}
+
+/** The requests that other ranks may be waiting for. */
+function owedTasks() {
+  return pendingTasks().filter((task) => !(task instanceof Receive) || task.isPartOfCollective);
+}
+
+const owedParcels = () => sweepOutbox().filter(({ dest }) => dest !== undefined);
+
+let timer: ReturnType<typeof setTimeout> | undefined;
+
+/** libmpi sends only while it is called, so an idle pool calls it until nothing is owed. */
+function keepSending(): void {
+  clearTimeout(timer);
+  if (jobStopped()) return;
+  progress();
+  if (owedParcels().length + owedTasks().length === 0) return;
+  Deno.unrefTimer(timer = setTimeout(keepSending, 1));
+}
+
+/** Finishes what libmpi would otherwise go on doing in this thread's memory. */
+function leave(): void {
+  clearTimeout(timer);
+  for (const task of pendingTasks()) if (task instanceof Receive) task.cancel();
+  const start = performance.now();
+  for (let warned = false;;) {
+    const waited = performance.now() - start, tasks = pendingTasks();
+    const parcels = isOpenMpi() && waited > OPEN_MPI_PATIENCE ? [] : owedParcels();
+    if (tasks.length + parcels.length === 0) break;
+    if (waited > PATIENCE && !warned) {
+      const first = tasks[0]?.describe() ??
+        `send(dest ${parcels[0]!.dest}, tag ${parcels[0]!.tag})`;
+      const rest = tasks.length + parcels.length - 1, others = rest > 0 ? ` and ${rest} more` : "";
+      console.warn(`mpi4deno: warning: rank ${rankState.rank} cannot end before ${first}${others}`);
+      warned = true;
+    }
+    if (!(tasks.length > 0 && poll()) && waited > 1) nap(0.05);
+  }
+  abandonOutbox();
+  for (const channel of openChannels) channel.free();
+  releasePageType();
+  releaseGuards();
+  releaseBounce();
+  releaseReserves();
+}

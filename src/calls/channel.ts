@@ -1,0 +1,133 @@
+// The one interface between communicators and whatever carries their bytes.
+
+import type { MemoryPolicy } from "../cuda/policy.ts";
+import type { Located } from "../core/buffers.ts";
+import { type ElementType, OBJECT, type TypedArray } from "../core/element_types.ts";
+import { MpiError } from "../core/errors.ts";
+import type { Signature } from "../core/signature.ts";
+import { rankState } from "../runtime/rank_state.ts";
+import type { Task } from "../runtime/task.ts";
+
+/** A source or tag that matches every one. */
+export const ANY = -1;
+
+/** A message that has arrived but has not been received. */
+export interface Envelope {
+  /** The sender's rank. */
+  source: number;
+  /** The sender's tag. */
+  tag: number;
+  /** The size of the message in bytes. */
+  byteLength: number;
+}
+
+/** A finished receive. */
+export interface Received {
+  /** The target, or a new array if there was none. For OBJECT, the deserialized value. */
+  data: unknown;
+  source: number;
+  tag: number;
+  count: number;
+}
+
+/** How one rank takes part in making new channels. */
+export interface Derivation {
+  /** Ranks of one color form a channel, ordered by key and then rank. Undefined joins none. */
+  readonly color: number | undefined;
+  readonly key: number;
+  /** True if every rank gives the same color and key. */
+  readonly whole: boolean;
+  readonly policy: MemoryPolicy;
+  /** An allgather over the parent, for transports that have to agree on the rest themselves. */
+  exchange(values: Float64Array): Float64Array;
+}
+
+/**
+ * One communicator's traffic. Ranks and tags are checked already and never PROC_NULL. Messages
+ * between two ranks stay in order, and a send of up to 4 KiB never waits for its receive.
+ *
+ * A target of undefined asks for a new array of the message's length.
+ */
+export interface Channel {
+  readonly backend: "threads" | "mpi";
+  readonly rank: number;
+  readonly size: number;
+  readonly maxTag: number;
+  /** Whether device addresses may pass between ranks: one process, and no rank asserts `host`. */
+  readonly sharesDevices: boolean;
+
+  /** `count` is the length of `data`, and below, `capacity` that of a target: each read costs 7 ns. */
+  send(data: Located, type: ElementType, count: number, dest: number, tag: number): void;
+  isend(data: Located, type: ElementType, dest: number, tag: number, mode: SendMode): Task<void>;
+  /** The result is a new object, which the caller may keep. `verb` names the call in reports. */
+  recv(
+    target: Located | undefined,
+    type: ElementType,
+    capacity: number,
+    source: number,
+    tag: number,
+    verb: string,
+  ): Received;
+  irecv(
+    target: Located | undefined,
+    type: ElementType,
+    source: number,
+    tag: number,
+    verb: string,
+  ): Task<Received>;
+  probe(source: number, tag: number): Envelope;
+  iprobe(source: number, tag: number): Envelope | undefined;
+
+  /** Told of each collective call as it starts, in order. */
+  noteCollective(call: Signature): void;
+  /**
+   * The messages of a collective algorithm, which no user's receive matches. They match by the
+   * call's index and a lane, 0 or 1, and must fill their target exactly.
+   */
+  sendPart(call: Signature, lane: number, data: TypedArray, dest: number): Task<void>;
+  recvPart(
+    call: Signature,
+    lane: number,
+    target: TypedArray | undefined,
+    type: ElementType,
+    source: number,
+  ): Task<Received>;
+
+  /** The number by which reports know one of this channel's ranks. */
+  worldRank(rank: number): number;
+  /** Collective. */
+  derive(derivation: Derivation): Channel | undefined;
+  /** Local, and never throws. It is called once no request on the channel is pending. */
+  free(): void;
+}
+
+/** The call that a send belongs to. Only "ssend" must wait for its receive. */
+export type SendMode = "send" | "ssend" | "isend" | "sendrecv";
+
+/** Writes a source and tag as in "source 1, any tag". */
+export function describeMatch(source: number | string, tag: number): string {
+  return `${source === ANY ? "any source" : `source ${source}`}, ${
+    tag === ANY ? "any tag" : `tag ${tag}`
+  }`;
+}
+
+export function truncatedError(from: Envelope, type: ElementType, capacity: number): MpiError {
+  return new MpiError(
+    "TRUNCATED",
+    `Cannot receive the message from rank ${from.source} with tag ${from.tag}: it has ${
+      from.byteLength / type.bytes
+    } elements and the target holds ${capacity}; pass a longer target, or ${type.name} itself`,
+    { rank: rankState.rank },
+  );
+}
+
+export function wrongTypeError(from: Envelope, sent: ElementType, wanted: ElementType): MpiError {
+  const name = (type: ElementType) => type === OBJECT ? "an object" : type.name;
+  return new MpiError(
+    "MISMATCH",
+    `Cannot receive the message from rank ${from.source} with tag ${from.tag}: it was sent as ${
+      name(sent)
+    }, but rank ${rankState.rank} receives it as ${name(wanted)}; use one type on both sides`,
+    { rank: rankState.rank },
+  );
+}

@@ -1,0 +1,56 @@
+// Checks of an options object, so that no key in it is ignored without a word.
+
+import { describe } from "./errors.ts";
+
+/** What other libraries, and MPI itself, call some of the options. */
+const USUAL_NAMES: Record<string, readonly string[]> = {
+  source: ["src", "from"],
+  periodic: ["periods"],
+  into: ["out", "output", "recvbuf", "target", "result"],
+  sendCounts: ["counts"],
+  recvCounts: ["counts"],
+  offset: ["disp", "displacement"],
+  ranks: ["n", "np", "size", "threads", "workers"],
+};
+
+/** Whether one slip of the keyboard, or letter case alone, tells two names apart. */
+function areAlike(key: string, known: string): boolean {
+  const [a, b] = [key, known].map((name) => name.toLowerCase().replaceAll("_", "")) as [
+    string,
+    string,
+  ];
+  let same = 0;
+  while (same < a.length && a[same] === b[same]) same++;
+  return [[1, 0], [0, 1], [1, 1], [2, 2]].some(([i, j]) =>
+    a.slice(same + i!) === b.slice(same + j!) && b.length > 2 * j!
+  );
+}
+
+/** The error for a key that is not among `known`. `action` completes "Cannot ...". */
+export function unknownOption(action: string, key: string, known: readonly string[]): TypeError {
+  const meant = known.filter((name) => USUAL_NAMES[name]?.includes(key) || areAlike(key, name));
+  const advice = meant.length > 0
+    ? `use ${meant.join(" or ")}`
+    : known.length > 0
+    ? `the options are ${known.join(", ")}`
+    : "it takes none";
+  return new TypeError(`Cannot ${action}: there is no option ${describe(key)}; ${advice}`);
+}
+
+/** Whether a value can hold options. An array, a buffer and a Memory all have a length. */
+export function holdsOptions(options: unknown): options is object {
+  return typeof options === "object" && options !== null &&
+    (options as { length?: number }).length === undefined;
+}
+
+/** Throws unless `options` is left out, or is an object whose keys are all among `known`. */
+export function checkOptions(action: string, options: unknown, known: readonly string[]): void {
+  if (options === undefined || options === null) return;
+  if (!holdsOptions(options)) {
+    const example = known.length > 0 ? `, such as { ${known.join(", ")} }` : "";
+    throw new TypeError(
+      `Cannot ${action}: options is ${describe(options)}; pass an object that names them${example}`,
+    );
+  }
+  for (const key in options) if (!known.includes(key)) throw unknownOption(action, key, known);
+}

@@ -1,0 +1,222 @@
+// Records a rank's calls by wrapping the library's public methods. Only a traced rank loads this
+// module, so the others pay nothing.
+import type { Collectives } from "../calls/call.ts";
+import { selectionObserver } from "../calls/select.ts";
+import { Communicator } from "../comm/communicator.ts";
+import { Objects } from "../comm/objects.ts";
+import type { RootOptions, SendrecvOptions } from "../comm/options.ts";
+import { UserCall } from "../comm/user_call.ts";
+import { MpiError } from "../core/errors.ts";
+import { serialize } from "../core/serialize.ts";
+import { ParallelFile } from "../io/parallel_file.ts";
+import { MpiRequest, onRequestEnd } from "../runtime/request.ts";
+import { type CallDetails, TraceLog } from "./log.ts";
+
+type Method = (this: unknown, ...args: unknown[]) => unknown;
+
+/** How to read a method's details from its arguments, and from its result. */
+interface Reader {
+  before?(args: unknown[]): CallDetails;
+  after?(result: unknown): CallDetails;
+  /** Its component is whichever takes the call. */
+  collective?: boolean;
+}
+
+/** Arguments have not been checked yet, so a reader may be given anything. */
+const optionsIn = (value: unknown): SendrecvOptions & RootOptions => Object(value);
+const asNumber = (value: unknown) => typeof value === "number" ? value : undefined;
+
+function bufferBytes(data: unknown): number | undefined {
+  if (typeof data === "number" || typeof data === "bigint") return 8;
+  return asNumber(Object(data).byteLength);
+}
+
+function valueBytes(value: unknown): number | undefined {
+  try {
+    return serialize(value).length;
+  } catch {
+    // The call itself is about to report it.
+    return undefined;
+  }
+}
+
+/** The readers for the verbs that buffers and objects share. `bytesOf` sizes what they carry. */
+function verbs(backend: string, bytesOf: (data: unknown) => number | undefined) {
+  const send: Reader = {
+    before: ([data, dest, options]) => ({
+      component: backend,
+      peer: asNumber(dest),
+      tag: asNumber(optionsIn(options).tag) ?? 0,
+      bytes: bytesOf(data),
+    }),
+  };
+  const receive = (optionsAt: number): Reader => ({
+    before(args) {
+      const { source, tag } = optionsIn(args[optionsAt]);
+      return { component: backend, peer: asNumber(source), tag: asNumber(tag) };
+    },
+    after(result) {
+      if (result === undefined) return {};
+      const { source, tag, data, byteLength } = Object(result);
+      return { peer: source, tag, bytes: byteLength ?? bytesOf(data) };
+    },
+  });
+  const collective: Reader = { collective: true, before: ([data]) => ({ bytes: bytesOf(data) }) };
+  const rooted = (optionsAt: number): Reader => ({
+    collective: true,
+    before: (args) => ({
+      peer: asNumber(optionsIn(args[optionsAt]).root) ?? 0,
+      bytes: bytesOf(args[0]),
+    }),
+  });
+  /** Only the root has data to give, so what counts is what each rank gets. */
+  const fromRoot = (optionsAt: number): Reader => ({
+    ...rooted(optionsAt),
+    after: (result) => ({ bytes: bytesOf(result) }),
+  });
+  return { send, receive, collective, rooted, fromRoot };
+}
+
+function communicatorReaders(backend: string): Record<string, Reader> {
+  const { send, receive, collective, rooted, fromRoot } = verbs(backend, bufferBytes);
+  const collectives = {
+    barrier: { collective: true, before: () => ({ bytes: 0 }) },
+    bcast: rooted(1),
+    reduce: rooted(2),
+    gather: rooted(1),
+    gatherv: rooted(1),
+    scatter: fromRoot(2),
+    scatterv: fromRoot(2),
+    allreduce: collective,
+    scan: collective,
+    exscan: collective,
+    reduceScatter: collective,
+    allgather: collective,
+    allgatherv: collective,
+    alltoall: collective,
+    alltoallv: collective,
+  };
+  const withTwins = Object.entries({ ...collectives, send, recv: receive(1), probe: receive(0) })
+    .flatMap(([name, reader]) => [[name, reader], [`i${name}`, reader]]);
+  const sendrecv: Reader = {
+    before([data, dest, _target, options]) {
+      const { source, tag, sendTag = tag } = optionsIn(options);
+      return { ...send.before!([data, dest, { tag: sendTag }]), source: asNumber(source) };
+    },
+    after: (result) => ({ source: Object(result).source }),
+  };
+  const others = { dup: {}, split: {}, cartesian: {}, openFile: {}, abort: {} };
+  return { ...Object.fromEntries(withTwins), ssend: send, sendrecv, ...others };
+}
+
+function objectReaders(backend: string): Record<string, Reader> {
+  const { send, receive, collective, rooted, fromRoot } = verbs(backend, valueBytes);
+  return {
+    send,
+    isend: send,
+    recv: receive(0),
+    irecv: receive(0),
+    bcast: fromRoot(1),
+    scatter: fromRoot(1),
+    gather: rooted(1),
+    reduce: rooted(2),
+    allgather: collective,
+    alltoall: collective,
+    allreduce: collective,
+  };
+}
+
+function fileReaders(): Record<string, Reader> {
+  const transfer = (component: string): Reader => ({
+    before: ([_position, data]) => ({ component, bytes: bufferBytes(data) }),
+  });
+  const [alone, together] = [transfer("independent"), transfer("two-phase")];
+  return {
+    ...{ readAt: alone, writeAt: alone, ireadAt: alone, iwriteAt: alone },
+    ...{ readAtAll: together, writeAtAll: together },
+    ...{ setView: {}, setInfo: {}, setSize: {}, sync: {}, close: {} },
+  };
+}
+
+function errorLabel(error: unknown): string {
+  return error instanceof MpiError ? error.code : error instanceof Error ? error.name : "thrown";
+}
+
+class Tracer {
+  readonly #log: TraceLog;
+  /** The call under way. Those that the library makes inside it are not the user's. */
+  #current: { call: number; reader: Reader } | undefined;
+
+  constructor(log: TraceLog) {
+    this.#log = log;
+  }
+
+  wrapMethods(owner: object, prefix: string, readers: Record<string, Reader>): void {
+    const record = this.#record.bind(this);
+    for (const [key, reader] of Object.entries(readers)) {
+      const method: Method = Reflect.get(owner, key);
+      const name = prefix + key;
+      Reflect.set(owner, key, function (this: unknown, ...args: unknown[]) {
+        return record(name, reader, args, () => method.apply(this, args));
+      });
+    }
+  }
+
+  /** A component that declines a call hands that same call on, so the last to be given it serves. */
+  wrapComponent(component: string, collectives: Collectives): void {
+    for (const key of ["run", "steps"] as const) {
+      const method = collectives[key].bind(collectives) as Method;
+      Reflect.set(collectives, key, (call: unknown) => {
+        if (this.#current?.reader.collective && call instanceof UserCall) {
+          this.#log.amend(this.#current.call, { component });
+        }
+        return method(call);
+      });
+    }
+  }
+
+  #record(name: string, reader: Reader, args: unknown[], invoke: () => unknown): unknown {
+    if (this.#current) return invoke();
+    const call = this.#log.begin(name, reader.before?.(args) ?? {});
+    this.#current = { call, reader };
+    let result: unknown;
+    try {
+      result = invoke();
+    } catch (error) {
+      this.#log.amend(call, { error: errorLabel(error) });
+      throw error;
+    } finally {
+      this.#log.end(call);
+      this.#current = undefined;
+    }
+    if (!reader.after) return result;
+    if (result instanceof MpiRequest) this.#amendAtEnd(call, reader, result);
+    else this.#log.amend(call, reader.after(result));
+    return result;
+  }
+
+  #amendAtEnd(call: number, reader: Reader, request: MpiRequest): void {
+    onRequestEnd(request, () => {
+      try {
+        this.#log.amend(call, reader.after!(untracedWait.call(request)));
+      } catch (error) {
+        this.#log.amend(call, { error: errorLabel(error) });
+      }
+    });
+  }
+}
+
+const untracedWait = MpiRequest.prototype.wait;
+
+/** Records this thread's calls from now on. Call it before the first communicator is made. */
+export function traceCalls(buffer: SharedArrayBuffer, rank: number, backend: string): void {
+  const log = new TraceLog(buffer);
+  log.claim(rank);
+  const tracer = new Tracer(log);
+  tracer.wrapMethods(Communicator.prototype, "", communicatorReaders(backend));
+  tracer.wrapMethods(Objects.prototype, "objects.", objectReaders(backend));
+  tracer.wrapMethods(ParallelFile.prototype, "file.", fileReaders());
+  tracer.wrapMethods(MpiRequest.prototype, "request.", { wait: {}, test: {}, cancel: {} });
+  tracer.wrapMethods(MpiRequest, "", { waitAll: {}, waitAny: {} });
+  selectionObserver.onSelected = (name, collectives) => tracer.wrapComponent(name, collectives);
+}
