@@ -22,8 +22,8 @@ export type { LaunchOptions } from "./src/launch/options.ts";
 export { Pool } from "./src/launch/pool.ts";
 
 export { PROC_NULL } from "./src/comm/arguments.ts";
-export { Communicator } from "./src/comm/communicator.ts";
-export type { Grid } from "./src/comm/grid.ts";
+export { Communicator, type Grid } from "./src/comm/communicator.ts";
+export type { GridOf } from "./src/comm/grid.ts";
 export type { ObjectCommunicator } from "./src/comm/objects.ts";
 export type * from "./src/comm/options.ts";
 export type { Envelope } from "./src/calls/channel.ts";

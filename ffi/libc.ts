@@ -7,9 +7,6 @@ export const LIBC_NAMES: readonly string[] = Deno.build.os === "darwin"
 
 const SYMBOLS = {
   copy: { name: "memmove", parameters: ["usize", "usize", "usize"], result: "void" },
-  // A length of type u32 arrives widened, and needs no bigint.
-  copyFromArray: { name: "memmove", parameters: ["usize", "buffer", "u32"], result: "void" },
-  copyToArray: { name: "memmove", parameters: ["buffer", "usize", "u32"], result: "void" },
   // Returns its first argument: 30 ns, against 440 ns through Deno.UnsafePointer.
   addressOf: { name: "memset", parameters: ["buffer", "usize", "usize"], result: "usize" },
   sched_yield: { parameters: [], result: "void" },
@@ -51,24 +48,23 @@ export function addressOf(array: ArrayBufferView): number {
   return halves[0]! + halves[1]! * 0x1_0000_0000;
 }
 
+/**
+ * glibc copies from 2 KiB to half a MiB with `rep movsb`. On AMD's Zen 3 that falls from 50 GB/s to
+ * under 3 if the target is just past the source modulo a page, and not by a multiple of 32.
+ */
+const PLAIN_COPY_BYTES = 2048;
+const meetsSlowCopy = (distance: number) => (distance & 0xf00) === 0 && (distance & 31) !== 0;
+
 /** Copies bytes between two addresses, which may overlap. */
 export function copyBytes(to: number, from: number, bytes: number): void {
-  stage(0, to);
-  stage(1, from);
-  stage(2, bytes);
-  libc.copy(wide[0]!, wide[1]!, wide[2]!);
-}
-
-/** Copies the first bytes of an array, less than 2 GiB of them, to an address. */
-export function copyFromArray(to: number, array: ArrayBufferView, bytes: number): void {
-  stage(0, to);
-  libc.copyFromArray(wide[0]!, array as Uint8Array<ArrayBuffer>, bytes);
-}
-
-/** The reverse of `copyFromArray`. */
-export function copyToArray(array: ArrayBufferView, from: number, bytes: number): void {
-  stage(0, from);
-  libc.copyToArray(array as Uint8Array<ArrayBuffer>, wide[0]!, bytes);
+  const inPieces = meetsSlowCopy(to - from) && Math.abs(to - from) >= bytes;
+  const step = inPieces ? PLAIN_COPY_BYTES : bytes;
+  for (let done = 0; done < bytes; done += step) {
+    stage(0, to + done);
+    stage(1, from + done);
+    stage(2, Math.min(step, bytes - done));
+    libc.copy(wide[0]!, wide[1]!, wide[2]!);
+  }
 }
 
 /** Offers this core to another thread. */

@@ -5,7 +5,7 @@ import { repoPath, runDeno, succeeded, tempDir } from "./support/subprocess.ts";
 /** A module may import from its own layer and from those after it. */
 const LAYERS = [
   "mod.ts",
-  ..."launch trace comm io (?:backends|calls) cuda memory device runtime core".split(" ")
+  ..."launch trace comm io backends calls cuda memory device runtime core".split(" ")
     .map((folder) => `src/${folder}/`),
   "ffi/",
 ];
@@ -37,7 +37,7 @@ async function importGraph(): Promise<Map<string, string[]>> {
 const graph = await importGraph();
 const edgesFrom = (files: Iterable<string>) =>
   [...files].flatMap((file) => graph.get(file).map((target) => [file, target]));
-const layerOf = (file: string) => LAYERS.findIndex((layer) => RegExp(`^${layer}`).test(file));
+const layerOf = (file: string) => LAYERS.findIndex((layer) => file.startsWith(layer));
 
 Deno.test("imports point down the layers", () => {
   assertEquals(sources.filter((file) => layerOf(file) < 0), []);
@@ -47,6 +47,24 @@ Deno.test("imports point down the layers", () => {
   // The command is a user of mod.ts, like any program.
   const isCommand = ([file, target]) => file.startsWith("src/launch/cli") && target === "mod.ts";
   assertEquals(upward.filter((edge) => !isCommand(edge)), []);
+});
+
+Deno.test("no file imports itself by way of others", () => {
+  const finished = new Set();
+  function visit(file: string, path: string[]): void {
+    assert(!path.includes(file), [...path.slice(path.indexOf(file)), file].join(" > "));
+    if (finished.has(file) || !sources.includes(file)) return;
+    for (const target of graph.get(file)) visit(target, [...path, file]);
+    finished.add(file);
+  }
+  for (const file of sources) visit(file, []);
+});
+
+Deno.test("nothing above the back ends names one", () => {
+  const isInside = (file: string) => /^src\/backends\/(threads|libmpi)\//.test(file);
+  // The command's report of the machine says which libmpi it has.
+  const above = sources.filter((file) => !/^src\/(backends\/|launch\/cli_info)/.test(file));
+  assertEquals(edgesFrom(above).filter(([, target]) => isInside(target)), []);
 });
 
 Deno.test("shipped code imports only itself and node: modules", () => {

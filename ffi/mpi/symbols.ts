@@ -113,9 +113,6 @@ export function symbolsFor(abi: Abi) {
     // The same functions, for data that is copied to or from a known place.
     recvToPointer: { ...takes(out, int, type, ...envelope, status), name: "MPI_Recv" },
     isendFromPointer: { ...takes(out, int, type, ...envelope, request), name: "MPI_Isend" },
-    allreduceFromPointer: { ...takes(out, ...block, op, comm), name: "MPI_Allreduce" },
-    allgatherFromPointer: { ...takes(out, int, type, ...block, comm), name: "MPI_Allgather" },
-    alltoallFromPointer: { ...takes(out, int, type, ...block, comm), name: "MPI_Alltoall" },
 
     // The large-count calls of MPI 4, whose counts and displacements have 64 bits.
     MPI_Gatherv_c: mayTake(...largeGatherv),

@@ -1,87 +1,181 @@
-// The checked description of one collective call, which every component takes.
+// The one record of a collective call: its checked arguments, which every component takes, and the
+// task that a rank waits for.
 
-import { type Located, overlapOffset } from "../core/buffers.ts";
-import { type ElementType, type TypedArray, UINT8 } from "../core/element_types.ts";
+import { elementCount, type Located, overlapOffset } from "../core/buffers.ts";
+import { evenCounts, totalOf } from "../core/counts.ts";
+import type { ElementType, TypedArray } from "../core/element_types.ts";
 import type { Reduction } from "../core/reductions.ts";
-import * as op from "../core/signature.ts";
-import { describeCall, NONE, type Signature } from "../core/signature.ts";
-import type { Steps } from "../runtime/progress.ts";
+import type { MemoryPolicy } from "../cuda/policy.ts";
+import type { Data } from "../memory/memory.ts";
+import { type Steps, StepsTask } from "../runtime/steps.ts";
+import { Task } from "../runtime/task.ts";
+import {
+  ALL,
+  BEFORE_ITSELF,
+  BY_COUNTS,
+  type Operation,
+  UP_TO_ITSELF,
+  WHOLE,
+} from "./operations.ts";
+import { describeCall, NONE, type Signature } from "./signature.ts";
+
+/** Whatever is carrying out a call that did not end as it started. */
+export interface Driver {
+  missingRanks(): number[];
+  /** Releases what it holds for the call, which has failed. */
+  abandon(call: Call<Located>): void;
+}
+
+/** What a call knows of the user's own buffers. The library's own calls have none. */
+export interface Caller<B> {
+  readonly policy: MemoryPolicy;
+  /** The input as it was passed, whose kind a new result has, and where it was found. */
+  readonly data: Data;
+  readonly found: Located;
+  /** Where the buffer that was passed for the result is. */
+  readonly into: B | undefined;
+}
 
 /**
- * | Operation | `input` | `output` | Counts |
- * |---|---|---|---|
- * | bcast | the buffer | the same buffer | |
- * | reduce, gather | always | at the root | |
- * | scatter, scatterv | at the root | undefined if the target is a type | `sendCounts` at the root |
- * | reduceScatter | always | always | `recvCounts` |
- * | gatherv, allgatherv, alltoallv | always | if `recvCounts` was given | `sendCounts` for alltoallv |
- *
- * `input` and `output` may overlap in any way: see `overlapsBadly`.
+ * `input` is set on the ranks that supply data, and for a broadcast on all. `output` is set on the
+ * ranks that get a result, once its length is known: until then a component must learn it, and call
+ * `makeOutput`. The two may overlap in any way: see `overlapsBadly`.
  */
-export class Call<B extends Located = TypedArray> implements Signature {
-  word = 0;
-  length = 0;
-  detail = 0;
-  index = 0;
-
+export class Call<B extends Located = TypedArray> extends Task implements Signature {
+  declare word: number;
+  declare length: number;
+  declare detail: number;
   /** The algorithm to run. The name in `word` differs for objects and for making communicators. */
-  operation = 0;
-  type: ElementType = UINT8;
-  root = NONE;
-  reduction: Reduction | undefined = undefined;
-  input: B | undefined = undefined;
-  output: B | undefined = undefined;
-  sendCounts: readonly number[] | undefined = undefined;
-  recvCounts: readonly number[] | undefined = undefined;
-  /**
-   * For a rank that receives and has no `output`. In the v-gathers and alltoallv, the component
-   * sets `recvCounts` and then `output = allocate(total)`. In a scatter there is no `allocate`, and
-   * the component sets `output` to a new host array.
-   */
-  allocate: ((length: number) => B) | undefined = undefined;
+  declare readonly operation: Operation;
+  declare readonly blocking: boolean;
+  declare readonly type: ElementType;
+  declare readonly root: number;
+  declare reduction: Reduction | undefined;
+  declare input: B | undefined;
+  /** The length of `input`, which would take 7 ns to read again. */
+  declare inputLength: number;
+  declare output: B | undefined;
+  /** How the input is cut, in the v-collectives and reduceScatter. */
+  declare sendCounts: readonly number[] | undefined;
+  /** The length of each rank's block, in the calls that give them. */
+  declare recvCounts: readonly number[] | undefined;
+  /** What the caller gets, if that is not `output` itself. */
+  declare data: Data | undefined;
+  /** Set only where a result may be other than a new typed array. */
+  declare caller: Caller<B> | undefined;
+  /** Whether its buffers are the library's own, as for a scalar, and so never on a device. */
+  declare isOwn: boolean;
+  /** A fault in the arguments that showed only once the call was under way. */
+  declare refusal: Error | undefined;
+  declare driver: Driver | undefined;
+  /** The call after it, in a component's queue. */
+  declare next: Call<B> | undefined;
+
+  constructor(operation: Operation, blocking: boolean, type: ElementType, root: number) {
+    super();
+    this.word = 0;
+    this.length = NONE;
+    this.detail = 0;
+    this.operation = operation;
+    this.blocking = blocking;
+    this.type = type;
+    this.root = root;
+    this.reduction = undefined;
+    this.input = undefined;
+    this.inputLength = 0;
+    this.output = undefined;
+    this.sendCounts = undefined;
+    this.recvCounts = undefined;
+    this.data = undefined;
+    this.caller = undefined;
+    this.isOwn = false;
+    this.refusal = undefined;
+    this.driver = undefined;
+    this.next = undefined;
+  }
+
+  /** Takes `into` for a result of `length` elements, or makes a new buffer of the input's kind. */
+  makeOutput(length: number): B {
+    const { caller, type } = this;
+    if (caller === undefined) return this.output = new type.array(length) as B;
+    if (caller.into === undefined) {
+      const [data, located] = caller.policy.allocateLike(caller.data, caller.found, type, length);
+      this.data = data;
+      return this.output = located as B;
+    }
+    if (elementCount(caller.into) === length) return this.output = caller.into;
+    // The other ranks are already in the call, so it runs to its end before this one is told.
+    this.refusal = this.wrongLength("into", caller.into, length);
+    return this.output = new type.array(length) as B;
+  }
+
+  wrongLength(name: string, buffer: Located, length: number): RangeError {
+    const { operation } = this, found = elementCount(buffer);
+    return new RangeError(
+      `Cannot ${
+        this.blocking ? operation.name : operation.twin
+      }: ${name} has ${found} elements and the result has ${length}; make them equal`,
+    );
+  }
+
+  /** Ends the call, once its output is complete. */
+  finish(): void {
+    const data = this.data ?? this.output;
+    if (this.refusal !== undefined) this.reject(this.refusal);
+    else if (!this.operation.givesCounts || data === undefined) this.resolve(data);
+    else this.resolve({ data, counts: this.recvCounts });
+  }
+
+  /** Carries the call out by steps, and ends it when they end. */
+  follow(steps: Steps): void {
+    const task = new StepsTask(steps, this);
+    const end = () => task.failed ? this.reject(task.value) : this.finish();
+    if (task.done) return void end();
+    task.onDone = end;
+    this.driver = {
+      missingRanks: () => task.missingRanks(),
+      abandon: () => task.reject(this.value),
+    };
+  }
+
+  override reject(error: unknown): this {
+    if (this.done) return this;
+    const { driver } = this;
+    this.driver = undefined;
+    // First, so that the request finds nothing using its buffers when it lets go of them.
+    this.value = error;
+    driver?.abandon(this);
+    return super.reject(error);
+  }
 
   describe(): string {
-    return describeCall(this);
+    return describeCall(this, this.root);
+  }
+
+  override missingRanks(): number[] {
+    return this.driver?.missingRanks() ?? [];
   }
 }
 
 /** The collectives of one communicator. Components wrap each other behind this interface. */
 export interface Collectives<B extends Located = TypedArray> {
-  /** Blocks until the call is complete. */
-  run(call: Call<B>): void;
-  /** The same as steps. The first step is taken at once, so ranks take it in the same order. */
-  steps(call: Call<B>): Steps;
-  /** For a library that takes device addresses: runs the call on them, unless it says not. */
+  /** Starts a call, which ends now or during later progress. Only a blocking one may wait here. */
+  start(call: Call<B>): void;
+  /** For a library that takes device addresses: runs a blocking call on them, unless it says not. */
   runOnDevice?(call: Call<Located>): boolean;
-  readonly shortcuts?: Shortcuts;
 }
 
-/**
- * The commonest blocking calls, on host arrays that are not empty, with no `Call` to fill in and
- * read back. Other ranks may meet one through `run`. A method that returns false has done nothing.
- * `length` is that of the input, and `index` is as in a signature.
- */
-export interface Shortcuts {
-  barrier(index: number): boolean;
-  bcast(data: TypedArray, type: ElementType, length: number, root: number, index: number): boolean;
-  /** The reduction is built in, and arithmetic. */
-  allreduce(...call: [...Exchange, reduction: Reduction]): boolean;
-  allgather(...call: Exchange): boolean;
-  alltoall(...call: Exchange): boolean;
+/** The same call on other buffers. */
+export function callOn(call: Call<Located>, input?: TypedArray, output?: TypedArray): Call {
+  const { word, length, detail, reduction, inputLength, sendCounts, recvCounts } = call;
+  const same = { word, length, detail, reduction, inputLength, sendCounts, recvCounts };
+  const other = new Call(call.operation, call.blocking, call.type, call.root);
+  return Object.assign(other, same, { input, output });
 }
 
-type Exchange = [
-  input: TypedArray,
-  output: TypedArray,
-  type: ElementType,
-  length: number,
-  index: number,
-];
-
-/** Where a gather's own block starts in its output. */
-function ownBlock(call: Call, rank: number): number {
-  if (!call.recvCounts) return rank * call.input!.length;
-  return call.recvCounts.slice(0, rank).reduce((total, count) => total + count, 0);
+/** How a rank's input is cut, in the calls that cut it. */
+export function cutOf(call: Call<Located>, size: number): readonly number[] {
+  return call.sendCounts ?? evenCounts(call.inputLength, size);
 }
 
 /**
@@ -89,36 +183,26 @@ function ownBlock(call: Call, rank: number): number {
  * overlaps: a reduction into its own input, and a gather whose input is its own block.
  */
 export function overlapsBadly(call: Call, rank: number): boolean {
-  const { input, output, operation } = call;
-  if (!input || !output || operation === op.BCAST) return false;
-  const offset = overlapOffset(input, output);
+  const { input, operation, recvCounts } = call, output = call.output ?? call.caller?.into;
+  if (!input || !output || operation.result === "data") return false;
+  const offset = overlapOffset(input, output, call.type);
   if (offset === undefined) return false;
-  switch (operation) {
-    case op.REDUCE:
-    case op.ALLREDUCE:
-    case op.SCAN:
-    case op.EXSCAN:
-      return offset !== 0;
-    case op.GATHER:
-    case op.ALLGATHER:
-    case op.GATHERV:
-    case op.ALLGATHERV:
-      return offset !== ownBlock(call, rank) * call.type.bytes;
-    default:
-      return true;
-  }
+  if (operation.cut !== WHOLE || (operation.varies && !recvCounts)) return true;
+  const own = operation.folds ? 0 : recvCounts ? totalOf(recvCounts, rank) : rank * call.length;
+  return offset !== own * call.type.bytes;
 }
 
 /** For a reduction: where the elements that `rank` receives begin and end. */
 export function resultRange(call: Call<Located>, rank: number): [number, number] {
-  if (call.operation === op.REDUCE && rank !== call.root) return [0, 0];
-  if (call.operation !== op.REDUCE_SCATTER) return [0, call.length];
-  let begin = 0;
-  for (let peer = 0; peer < rank; peer++) begin += call.recvCounts![peer]!;
-  return [begin, begin + call.recvCounts![rank]!];
+  if (call.operation.toRoot && rank !== call.root) return [0, 0];
+  if (call.operation.cut !== BY_COUNTS) return [0, call.length];
+  const begin = totalOf(call.sendCounts!, rank);
+  return [begin, begin + call.sendCounts![rank]!];
 }
 
-/** For a reduction: how many ranks, from rank 0 on, are folded into the result of `rank`. */
-export function operandCount(call: Call<Located>, rank: number, size: number): number {
-  return call.operation === op.SCAN ? rank + 1 : call.operation === op.EXSCAN ? rank : size;
+/** One past the last rank whose input goes into the result of `rank`. */
+export function sourcesEnd({ operation, root }: Call<Located>, rank: number, size: number): number {
+  const { sources } = operation;
+  if (sources === ALL) return size;
+  return sources === UP_TO_ITSELF ? rank + 1 : sources === BEFORE_ITSELF ? rank : root + 1;
 }

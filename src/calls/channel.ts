@@ -1,12 +1,12 @@
 // The one interface between communicators and whatever carries their bytes.
 
 import type { MemoryPolicy } from "../cuda/policy.ts";
-import type { Located } from "../core/buffers.ts";
+import { elementCount, type Located, onHost } from "../core/buffers.ts";
 import { type ElementType, OBJECT, type TypedArray } from "../core/element_types.ts";
 import { MpiError } from "../core/errors.ts";
-import type { Signature } from "../core/signature.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import type { Task } from "../runtime/task.ts";
+import type { Call, Collectives } from "./call.ts";
 
 /** A source or tag that matches every one. */
 export const ANY = -1;
@@ -23,7 +23,7 @@ export interface Envelope {
 
 /** A finished receive. */
 export interface Received {
-  /** The target, or a new array if there was none. For OBJECT, the deserialized value. */
+  /** The target or its filled part, or a new array if there was none. For OBJECT, the deserialized value. */
   data: unknown;
   source: number;
   tag: number;
@@ -42,6 +42,12 @@ export interface Derivation {
   exchange(values: Float64Array): Float64Array;
 }
 
+/** A component's answer for one communicator. Without `collectives`, it declines. */
+export interface Offer<B extends Located = TypedArray> {
+  readonly reason: string;
+  readonly collectives?: Collectives<B>;
+}
+
 /**
  * One communicator's traffic. Ranks and tags are checked already and never PROC_NULL. Messages
  * between two ranks stay in order, and a send of up to 4 KiB never waits for its receive.
@@ -55,11 +61,29 @@ export interface Channel {
   readonly maxTag: number;
   /** Whether device addresses may pass between ranks: one process, and no rank asserts `host`. */
   readonly sharesDevices: boolean;
+  /** Whether every rank is known to run this library. */
+  readonly isAllOurs: boolean;
+  /** Whether a blocking call stops all progress, so that nothing may be left to start later. */
+  readonly blocksOutright: boolean;
+  /** Whether a pending receive is written to by address, so that its target must not shrink. */
+  readonly exposesTargets: boolean;
 
-  /** `count` is the length of `data`, and below, `capacity` that of a target: each read costs 7 ns. */
-  send(data: Located, type: ElementType, count: number, dest: number, tag: number): void;
-  isend(data: Located, type: ElementType, dest: number, tag: number, mode: SendMode): Task<void>;
-  /** The result is a new object, which the caller may keep. `verb` names the call in reports. */
+  /** The back end's own collectives. `basic` is for the calls that it leaves to messages. */
+  offer(policy: MemoryPolicy, basic: Collectives): Offer & { readonly name: "shared" | "mpi" };
+
+  /**
+   * Starts a send, and may block in one whose `mode` does. `count` is the length of `data`, and
+   * below, `capacity` that of a target: each read costs 7 ns.
+   */
+  send(
+    data: Located,
+    type: ElementType,
+    count: number,
+    dest: number,
+    tag: number,
+    mode: SendMode,
+  ): Task<void>;
+  /** Starts a receive, and may block in it if `blocking`. `verb` names the call in reports. */
   recv(
     target: Located | undefined,
     type: ElementType,
@@ -67,31 +91,14 @@ export interface Channel {
     source: number,
     tag: number,
     verb: string,
-  ): Received;
-  irecv(
-    target: Located | undefined,
-    type: ElementType,
-    source: number,
-    tag: number,
-    verb: string,
+    blocking: boolean,
   ): Task<Received>;
   probe(source: number, tag: number): Envelope;
   iprobe(source: number, tag: number): Envelope | undefined;
 
-  /** Told of each collective call as it starts, in order. */
-  noteCollective(call: Signature): void;
-  /**
-   * The messages of a collective algorithm, which no user's receive matches. They match by the
-   * call's index and a lane, 0 or 1, and must fill their target exactly.
-   */
-  sendPart(call: Signature, lane: number, data: TypedArray, dest: number): Task<void>;
-  recvPart(
-    call: Signature,
-    lane: number,
-    target: TypedArray | undefined,
-    type: ElementType,
-    source: number,
-  ): Task<Received>;
+  /** The messages of a collective, which no user's receive matches. They fill their target exactly. */
+  sendPart(call: Call, data: TypedArray, dest: number, tag: number): Task<void>;
+  recvPart(call: Call, target: TypedArray, source: number, tag: number): Task<Received>;
 
   /** The number by which reports know one of this channel's ranks. */
   worldRank(rank: number): number;
@@ -103,6 +110,11 @@ export interface Channel {
 
 /** The call that a send belongs to. Only "ssend" must wait for its receive. */
 export type SendMode = "send" | "ssend" | "isend" | "sendrecv";
+
+/** What a receive of `count` elements gives as its data. */
+export function filledPart(target: Located, capacity: number, count: number): Located {
+  return count === capacity || !onHost(target) ? target : target.subarray(0, count);
+}
 
 /** Writes a source and tag as in "source 1, any tag". */
 export function describeMatch(source: number | string, tag: number): string {
@@ -118,6 +130,15 @@ export function truncatedError(from: Envelope, type: ElementType, capacity: numb
       from.byteLength / type.bytes
     } elements and the target holds ${capacity}; pass a longer target, or ${type.name} itself`,
     { rank: rankState.rank },
+  );
+}
+
+/** The error for a target that no longer holds `count` elements, if it does not. */
+export function shrunkError(target: Located, count: number): RangeError | undefined {
+  const length = elementCount(target);
+  if (length >= count) return undefined;
+  return new RangeError(
+    `Cannot deliver ${count} elements: the target shrank to ${length} while its request was pending; resize or transfer it afterwards`,
   );
 }
 

@@ -1,14 +1,13 @@
 // Checks of a caller's arguments. Each keeps its accepting path short, so that V8 inlines it.
 
-import { totalOf } from "../core/counts.ts";
 import { type ElementType, elementTypeNamedBy, elementTypeOf } from "../core/element_types.ts";
 import { copyElements, lengthOf, type TypedArray } from "../core/element_types.ts";
 import { checkInteger, describe } from "../core/errors.ts";
+import { checkOptions, unknownOption } from "../core/options.ts";
 import { BUILTIN_REDUCTIONS, builtinReduction, type Reduction } from "../core/reductions.ts";
 import { userReduction } from "../core/reductions.ts";
-import { Memory } from "../memory/memory.ts";
-import { withoutCommunication } from "../runtime/request.ts";
-import { ANY } from "../calls/channel.ts";
+import { type Data, Memory } from "../memory/memory.ts";
+import { withoutCommunication } from "../runtime/pending.ts";
 import type { UserOp } from "./options.ts";
 
 /** A peer with which communication does nothing, such as the neighbour past a grid's edge. */
@@ -18,15 +17,6 @@ export const PROC_NULL: number = -2;
 export function checkData(action: string, name: string, data: unknown): ElementType {
   const type = elementTypeOf(data);
   if (type !== undefined && lengthOf(data as TypedArray) > 0) return type;
-  return checkUnusualData(action, name, data, type);
-}
-
-/** As `checkData`, for a caller that reads the length anyway, and calls that if it is 0. */
-export function checkDataType(action: string, name: string, data: unknown): ElementType {
-  return elementTypeOf(data) ?? checkUnusualData(action, name, data);
-}
-
-function checkUnusualData(action: string, name: string, data: unknown, type?: ElementType) {
   if (data instanceof Memory) return elementTypeNamedBy(data.type)!;
   if (!type) {
     throw new TypeError(
@@ -59,40 +49,37 @@ export function checkSameType(action: string, name: string, found: ElementType, 
   );
 }
 
-/** Catches a rank or buffer passed where MPI's C interface would take it. */
-export function checkOptions(action: string, options: unknown): void {
-  if (options === undefined || (typeof options === "object" && !ArrayBuffer.isView(options))) {
-    return;
-  }
-  throw new TypeError(
-    `Cannot ${action}: options is ${
-      describe(options)
-    }; pass an object that names them, such as { tag: 1 }, { root: 1 } or { into }`,
+/** What a call returns may serve as the options of the next: a Message, an Envelope or a shift. */
+const RESULT_FIELDS = [["source", "dest"], ["data", "source", "tag"], [
+  "source",
+  "tag",
+  "byteLength",
+]];
+
+function isPartOfResult(options: object, key: string): boolean {
+  const field = key === "count" ? "data" : key;
+  return RESULT_FIELDS.some((fields) =>
+    fields.includes(field) && fields.every((f) => f in options)
   );
 }
 
-/** An integer from 0 to `max`, or `fallback` if it is left out. */
-export function checkIndex(
-  action: string,
-  name: string,
-  value: number | undefined,
-  max: number,
-  fallback: number,
-): number {
-  if (value === undefined) return fallback;
+/** Throws unless `options` is an object whose keys are all among `known`. */
+export function checkKeys(action: string, options: object, known: readonly string[]): void {
+  if (typeof options !== "object" || (options as unknown[]).length !== undefined) {
+    checkOptions(action, options, known);
+  }
+  for (const key in options) {
+    if (known.includes(key) || (known.includes("tag") && isPartOfResult(options, key))) continue;
+    throw unknownOption(action, key, known);
+  }
+}
+
+/** An integer from 0 to `max`. */
+export function checkIndex(action: string, name: string, value: unknown, max: number): number {
   if (typeof value === "number" && (value | 0) === value && value >= 0 && value <= max) {
     return value | 0;
   }
   return checkInteger(action, name, value, 0, max);
-}
-
-export function checkDest(action: string, dest: number, size: number): number {
-  if (dest === undefined) checkInteger(action, "dest", dest, 0, size - 1);
-  return dest === PROC_NULL ? dest : checkIndex(action, "dest", dest, size - 1, 0);
-}
-
-export function checkSource(action: string, source: number | undefined, size: number): number {
-  return source === PROC_NULL ? source : checkIndex(action, "source", source, size - 1, ANY);
 }
 
 /** One count per rank. If `total` is given, they must add up to it. */
@@ -103,29 +90,35 @@ export function checkCounts(
   size: number,
   total?: number,
 ): number[] {
+  if (typeof counts !== "object" || counts?.length !== size) refuseList(action, name, counts, size);
+  const checked = new Array<number>(size);
+  let sum = 0;
+  for (let rank = 0; rank < size; rank++) {
+    const count = counts[rank]!;
+    sum += checked[rank] = typeof count === "number" && (count | 0) === count && count >= 0
+      ? count | 0
+      : checkInteger(action, `${name}[${rank}]`, count, 0);
+  }
+  if (total === undefined || sum === total) return checked;
+  throw new RangeError(
+    `Cannot ${action}: ${name} add up to ${sum}, but data has ${total} elements; make them equal`,
+  );
+}
+
+function refuseList(action: string, name: string, counts: ArrayLike<number>, size: number): never {
   if (typeof counts !== "object" || typeof counts?.length !== "number") {
     throw new TypeError(
       `Cannot ${action}: ${name} is ${describe(counts)}; pass one count per rank`,
     );
   }
-  if (counts.length !== size) {
-    throw new RangeError(
-      `Cannot ${action}: ${name} has ${counts.length} entries; pass one for each of the ${size} ranks`,
-    );
-  }
-  const checked = Array.from(counts, (count, i) => checkInteger(action, `${name}[${i}]`, count, 0));
-  if (total === undefined || totalOf(checked) === total) return checked;
   throw new RangeError(
-    `Cannot ${action}: ${name} add up to ${
-      totalOf(checked)
-    }, but data has ${total} elements; make them equal`,
+    `Cannot ${action}: ${name} has ${counts.length} entries; pass one for each of the ${size} ranks`,
   );
 }
 
-export function checkBuiltinOp(action: string, op: unknown, type: ElementType): Reduction {
-  const reduction = builtinReduction(op);
-  if (reduction && (reduction.family !== "bitwise" || type.family !== "float")) return reduction;
-  if (reduction) {
+/** The error for what is no operation that a call on `type` can use. */
+export function refuseOp(action: string, op: unknown, type: ElementType): never {
+  if (builtinReduction(op)) {
     throw new TypeError(
       `Cannot ${action}: the operation "${op}" is bitwise and the data is ${type.name}; pass integers (a bigint, for a scalar)`,
     );
@@ -155,7 +148,10 @@ export function checkUserOp(
       `Cannot ${action}: data has ${length} elements; pass a multiple of the operation's width, ${width}`,
     );
   }
-  const combine = (a: unknown, b: unknown) => withoutCommunication(() => op.combine(a, b));
+  const combine = (accumulator: Data, next: Data) => {
+    const returned: unknown = withoutCommunication(() => op.combine(accumulator, next));
+    if (returned !== accumulator) takeReturned(action, accumulator, returned);
+  };
   if (!ofMemory) return userReduction(combine, width);
   return userReduction((accumulator, next) => {
     const { array } = elementTypeOf(next)!;
@@ -164,4 +160,21 @@ export function checkUserOp(
     combine(left, right);
     copyElements(accumulator, left.array);
   }, width);
+}
+
+/** A `combine` that returns a buffer or a promise has not left its result in the accumulator. */
+function takeReturned(action: string, accumulator: Data, returned: unknown): void {
+  const isBuffer = returned instanceof Memory || elementTypeOf(returned) !== undefined;
+  if (!isBuffer && !Array.isArray(returned) && !(returned instanceof Promise)) return;
+  const type = checkData(action, "data", accumulator), result = returned as Data;
+  if (
+    !isBuffer || checkData(action, "data", result) !== type || result.length !== accumulator.length
+  ) {
+    const found = describe(result) + (isBuffer ? ` of ${result.length} elements` : "");
+    throw new TypeError(
+      `Cannot ${action}: combine returned ${found}; change its first argument, or return a ${type.name} of ${accumulator.length}`,
+    );
+  }
+  if (accumulator instanceof Memory) accumulator.copyFrom(result);
+  else copyElements(accumulator, result instanceof Memory ? result.toArray() : result);
 }

@@ -1,211 +1,252 @@
-// Collective calls on buffers and scalars: from a caller's arguments to one checked description.
-// Each function serves both the blocking call and its nonblocking twin.
+// Every collective call, blocking or not: from a caller's arguments to one checked Call, by the
+// operation's row in the table.
 
-import { elementCount } from "../core/buffers.ts";
+import * as calls from "../calls/call.ts";
+import * as op from "../calls/operations.ts";
+import type { Operation } from "../calls/operations.ts";
+import * as signature from "../calls/signature.ts";
+import * as buffers from "../core/buffers.ts";
+import type { Located } from "../core/buffers.ts";
 import { evenCounts, fingerprintOf, totalOf } from "../core/counts.ts";
-import { FLOAT64, INT64 } from "../core/element_types.ts";
-import * as op from "../core/signature.ts";
+import * as types from "../core/element_types.ts";
+import type { ElementType, TypedArray } from "../core/element_types.ts";
+import * as reductions from "../core/reductions.ts";
 import { type Data, Memory } from "../memory/memory.ts";
-import { checkBuiltinOp, checkCounts, checkSameType, checkTarget } from "./arguments.ts";
-import { checkUserOp, isUserOp } from "./arguments.ts";
+import * as requests from "../runtime/request.ts";
+import * as waiting from "../runtime/wait.ts";
+import * as checks from "./arguments.ts";
 import type { Context } from "./context.ts";
-import { Holds } from "./holds.ts";
+import { Holds, isSteady } from "./holds.ts";
 import type { IntoOptions, RecvCountsOptions, RootOptions, SendCountsOptions } from "./options.ts";
-import type { Target } from "./point_to_point.ts";
-import { UserCall } from "./user_call.ts";
+import { reduceBigint } from "./wide_integers.ts";
 
-export type Options = RootOptions & IntoOptions<Data> & RecvCountsOptions & SendCountsOptions;
+const { Call } = calls;
+type Call = calls.Call<Located>;
+const { BY_COUNTS, EVENLY, ROOT, WHOLE } = op;
+const { NONE, packWord } = signature;
+const { elementCount } = buffers;
+const { elementTypeOf, FLOAT64, lengthOf, UINT8 } = types;
+const { builtinReduction } = reductions;
+const { createRequest } = requests;
+const { complete } = waiting;
+const { checkCounts, checkData, checkIndex, checkKeys } = checks;
 
-export function barrier(context: Context, nonblocking: boolean): unknown {
-  return UserCall.begin(context, op.BARRIER, nonblocking).execute(context);
-}
+export type CollectiveOptions =
+  & RootOptions
+  & IntoOptions<Data>
+  & RecvCountsOptions
+  & SendCountsOptions;
 
-export function bcast(context: Context, nonblocking: boolean, data: Data, options?: Options) {
-  const call = UserCall.begin(context, op.BCAST, nonblocking, options);
-  call.setRoot(context, options);
-  call.length = call.setInput(context, data);
-  call.output = call.input;
-  call.result = data;
-  return call.execute(context);
-}
+const aNumber = new Float64Array(1);
 
-/** Reduce, allreduce, scan, exscan and reduceScatter. */
-export function reduce(
+/**
+ * Makes a call and returns its result, or starts it and returns a request. `argument` is the
+ * reduction, the counts of an alltoallv, or a scatter's target.
+ *
+ * It is one long function on purpose: V8 then compiles it once, and not again into each caller.
+ */
+export function collective<Result>(
   context: Context,
-  operation: number,
-  nonblocking: boolean,
-  data: Data | number | bigint,
-  how: unknown,
-  options?: Options,
-): unknown {
-  const call = UserCall.begin(context, operation, nonblocking, options);
-  if (operation === op.REDUCE) call.setRoot(context, options);
-  const receives = operation !== op.REDUCE || call.root === context.rank;
-  const scalar = typeof data === "number" || typeof data === "bigint";
-  if (scalar && !nonblocking && operation !== op.REDUCE_SCATTER) {
-    return reduceScalar(context, call, data, how, receives);
+  operation: Operation,
+  blocking: boolean,
+  data?: Data | number | bigint,
+  argument?: unknown,
+  options?: CollectiveOptions,
+): Result {
+  const action = blocking ? operation.name : operation.twin, { rank, size } = context;
+  context.enter(action);
+  let root = operation.rooted ? 0 : NONE, into: Data | undefined;
+  let counts: ArrayLike<number> | undefined;
+  if (options !== undefined && options !== null) {
+    checkKeys(action, options, operation.options);
+    const given = operation.rooted ? options.root : undefined;
+    if (given !== undefined) root = checkIndex(action, "root", given, size - 1);
+    if (operation.result === "into") into = options.into;
+    if (operation.givesCounts || operation.cut === BY_COUNTS) {
+      counts = operation.sources === ROOT ? options.sendCounts : options.recvCounts;
+    }
   }
-  let length = call.length = call.setInput(context, data as Data);
-  if (isUserOp(how) && operation !== op.EXSCAN) {
-    call.reduction = checkUserOp(call.action, how, length, data instanceof Memory);
-    call.detail = call.reduction.width;
-  } else call.reduction = checkBuiltinOp(call.action, how, call.type);
-  if (operation === op.REDUCE_SCATTER) {
-    const counts = call.recvCounts = splitOf(context, call, "recvCounts", options, length);
-    call.detail ^= fingerprintOf(counts);
-    length = counts[context.rank]!;
+  const receives = !operation.toRoot || root === rank, scatters = operation.result === "target";
+  const isScalar = (typeof data === "number" || typeof data === "bigint") && blocking &&
+    operation.folds && operation.cut === WHOLE;
+
+  // The input.
+  let type = UINT8, input: Located | undefined, length = 0;
+  if (isScalar) {
+    if (into !== undefined) checkKeys(action, options!, operation.rooted ? ["root"] : []);
+    if (typeof data === "bigint") {
+      return reduceBigint(context, action, operation, root, data, argument, runOwn) as Result;
+    }
+    aNumber[0] = data;
+    type = FLOAT64;
+    input = aNumber;
+    length = 1;
+  } else if (operation.carriesData && (!scatters || root === rank)) {
+    const found = elementTypeOf(data);
+    if (found !== undefined && context.hostOnly && (length = lengthOf(data as TypedArray)) > 0) {
+      type = found;
+      input = data as TypedArray;
+    } else {
+      type = checkData(action, "data", data);
+      length = elementCount(input = context.locate(action, data as Data, type));
+    }
   }
-  if (receives) call.setOutput(context, options?.into, length);
-  return call.execute(context);
+  if (scatters) {
+    const wanted = checks.checkTarget(action, argument);
+    if (input !== undefined) checks.checkSameType(action, "target", wanted, type);
+    type = wanted;
+    if (typeof argument !== "function") into = argument as Data;
+  }
+  const call: Call = new Call<Located>(operation, blocking, type, root);
+  call.input = input;
+  call.inputLength = length;
+  if (!operation.varies) call.length = length;
+
+  let reductionCode = NONE;
+  if (operation.folds) {
+    let reduction = builtinReduction(argument);
+    if (reduction === undefined || (reduction.family === "bitwise" && type.family === "float")) {
+      const takesOwn = !isScalar && operation !== op.EXSCAN && checks.isUserOp(argument);
+      if (!takesOwn) checks.refuseOp(action, argument, type);
+      reduction = checks.checkUserOp(action, argument as never, length, data instanceof Memory);
+      call.detail = reduction.width;
+    }
+    reductionCode = (call.reduction = reduction).code;
+  }
+  call.word = packWord(operation, blocking, type, reductionCode, root);
+
+  // How much of its own input this rank gets, and then how much in all, if it can know.
+  let expected: number | undefined = input === undefined ? undefined : length;
+  if (operation.cut === EVENLY && input !== undefined) {
+    if (length % size !== 0) refuseUneven(action, length, size);
+    expected = length / size;
+  } else if (operation.cut === BY_COUNTS && input !== undefined) {
+    expected = cutByCounts(context, action, call, counts, argument)[rank]!;
+  }
+  if (operation.givesCounts) {
+    expected = counts === undefined
+      ? undefined
+      : expectBlocks(context, action, call, counts, expected!);
+  } else if (!operation.folds && operation.sources !== ROOT) expected! *= size;
+
+  // The output.
+  if (isScalar) {
+    call.output = receives ? input : undefined;
+    call.isOwn = true;
+  } else if (operation.result === "data") {
+    call.output = input;
+    call.data = data as Data;
+  } else if (receives && operation.carriesData) {
+    let output: Located | undefined;
+    if (into === data) output = input;
+    else if (into !== undefined) {
+      output = context.hostOnly && elementTypeOf(into) === type && lengthOf(into as TypedArray) > 0
+        ? into as TypedArray
+        : locateResult(context, action, scatters ? "target" : "into", into, type);
+    }
+    call.data = into;
+    if (output !== undefined && (expected !== undefined || scatters)) {
+      if (expected !== undefined && elementCount(output) !== expected) {
+        throw call.wrongLength(scatters ? "target" : "into", output, expected);
+      }
+      call.output = output;
+    } else {
+      if (output !== undefined || (input !== data && !scatters)) {
+        call.caller = { policy: context.policy, data: data as Data, found: input!, into: output };
+      }
+      if (expected !== undefined && !scatters) call.makeOutput(expected);
+    }
+  }
+
+  if (blocking) {
+    context.collectives.start(call);
+    const result = complete(call);
+    return (!isScalar ? result : receives ? aNumber[0] : undefined) as Result;
+  }
+  if ((input !== undefined && !isSteady(data as Data)) || (call.data && !isSteady(call.data))) {
+    return startHeld(context, call, data as Data) as Result;
+  }
+  context.collectives.start(call);
+  return createRequest(call, undefined, context) as Result;
 }
 
-const aNumber = new Float64Array(1), aBigint = new BigInt64Array(1);
-
-function reduceScalar(
-  context: Context,
-  call: UserCall,
-  value: number | bigint,
-  how: unknown,
-  receives: boolean,
-): number | bigint | undefined {
-  const isNumber = typeof value === "number";
-  if (isNumber) aNumber[0] = value;
-  else if ((aBigint[0] = value) !== aBigint[0]) {
-    throw new RangeError(
-      `Cannot ${call.action}: the value ${value}n does not fit in 64 signed bits; use comm.objects`,
-    );
-  }
-  call.type = isNumber ? FLOAT64 : INT64;
-  call.reduction = checkBuiltinOp(call.action, how, call.type);
-  call.length = 1;
-  call.input = isNumber ? aNumber : aBigint;
-  if (receives) call.output = call.input;
-  call.runOnHost(context, call.operation, call.type);
-  call.clear();
-  return !receives ? undefined : isNumber ? aNumber[0] : aBigint[0];
-}
-
-/** The caller's counts, which must cover `length`, or else an even split. */
-function splitOf(
-  context: Context,
-  call: UserCall,
-  name: "sendCounts" | "recvCounts",
-  options: Options | undefined,
-  length: number,
-): number[] {
-  const counts = options?.[name];
-  if (counts === undefined) return evenCounts(length, context.size);
-  return checkCounts(call.action, name, counts, context.size, length);
-}
-
-function checkDivides(context: Context, call: UserCall, length: number): void {
-  if (length % context.size === 0) return;
+function refuseUneven(action: string, length: number, size: number): never {
   throw new RangeError(
-    `Cannot ${call.action}: data has ${length} elements; pass a multiple of the ${context.size} ranks, or use ${call.action}v`,
+    `Cannot ${action}: data has ${length} elements; pass a multiple of the ${size} ranks, or use ${action}v`,
   );
 }
 
-/** Gather, allgather and alltoall. */
-export function gather(
-  context: Context,
-  operation: number,
-  nonblocking: boolean,
-  data: Data,
-  options?: Options,
-): unknown {
-  const call = UserCall.begin(context, operation, nonblocking, options);
-  if (operation === op.GATHER) call.setRoot(context, options);
-  const length = call.length = call.setInput(context, data);
-  if (operation === op.ALLTOALL) {
-    checkDivides(context, call, length);
-    call.setOutput(context, options?.into, length);
-  } else if (operation === op.ALLGATHER || call.root === context.rank) {
-    call.setOutput(context, options?.into, length * context.size);
-  }
-  return call.execute(context);
+/** Takes the caller's counts for cutting the input, or else an even split. */
+function cutByCounts(
+  { size }: Context,
+  action: string,
+  call: Call,
+  option: ArrayLike<number> | undefined,
+  argument: unknown,
+): readonly number[] {
+  const { operation: { folds, givesCounts }, inputLength } = call;
+  const counts = givesCounts ? argument as ArrayLike<number> : option;
+  call.sendCounts = counts === undefined && !givesCounts
+    ? evenCounts(inputLength, size)
+    : checkCounts(action, folds ? "recvCounts" : "sendCounts", counts!, size, inputLength);
+  if (folds) call.detail ^= fingerprintOf(call.sendCounts);
+  return call.sendCounts;
 }
 
-/** Gatherv, allgatherv and alltoallv. */
-export function gatherv(
-  context: Context,
-  operation: number,
-  nonblocking: boolean,
-  data: Data,
-  sendCounts: ArrayLike<number> | undefined,
-  options?: Options,
-): unknown {
-  const call = UserCall.begin(context, operation, nonblocking, options), { rank, size } = context;
-  if (operation === op.GATHERV) call.setRoot(context, options);
-  let own = call.setInput(context, data);
-  call.length = op.NONE;
-  if (operation === op.ALLTOALLV) {
-    call.sendCounts = checkCounts(call.action, "sendCounts", sendCounts!, size, own);
-    own = call.sendCounts[rank]!;
-  }
-  const receives = operation !== op.GATHERV || call.root === rank;
-  if (options?.recvCounts !== undefined) {
-    const counts = call.recvCounts = checkCounts(
-      call.action,
-      "recvCounts",
-      options.recvCounts,
-      size,
-    );
-    if (counts[rank] !== own) {
-      throw new RangeError(
-        `Cannot ${call.action}: recvCounts[${rank}] is ${
-          counts[rank]
-        }, but this rank's own block has ${own} elements; make them equal`,
-      );
-    }
-    if (receives) call.setOutput(context, options.into, totalOf(counts));
-  } else if (receives) deferOutput(context, call, options?.into);
-  return call.execute(context);
+/** Takes the caller's `recvCounts`, and returns their total. */
+function expectBlocks(
+  { rank, size }: Context,
+  action: string,
+  call: Call,
+  given: ArrayLike<number>,
+  own: number,
+): number {
+  const counts = call.recvCounts = checkCounts(action, "recvCounts", given, size);
+  if (counts[rank] === own) return totalOf(counts);
+  throw new RangeError(
+    `Cannot ${action}: recvCounts[${rank}] is ${
+      counts[rank]
+    }, but this rank's own block has ${own} elements; make them equal`,
+  );
 }
 
-/** Chooses the output once the counts have been exchanged. */
-function deferOutput(context: Context, call: UserCall, into: Data | undefined): void {
-  let located = into === undefined ? undefined : call.locateResult(context, "into", into);
-  if (located && call.nonblocking) {
-    located = (call.holds = new Holds()).output(into!, located, call.type);
-  }
-  call.allocate = (length) => {
-    if (!located) return call.allocateResult(context, length);
-    if (elementCount(located) === length) {
-      call.result = into;
-      return located;
-    }
-    // The other ranks are already in the call, so it runs to its end before this one is told.
-    call.refusal = call.wrongLength("into", located, length);
-    return new call.type.array(length);
-  };
+/** Checks a buffer for the result, apart from its length. */
+function locateResult(
+  context: Context,
+  action: string,
+  name: string,
+  into: Data,
+  type: ElementType,
+) {
+  checks.checkSameType(action, name, checkData(action, name, into), type);
+  return context.locate(action, into, type);
 }
 
-/** Scatter and scatterv. */
-export function scatter(
+/** Starts a nonblocking call on a Memory, or on an array that could change its length. */
+function startHeld(context: Context, call: Call, data: Data): unknown {
+  const holds = new Holds(), { input, output, caller, type } = call;
+  if (output) call.output = holds.output(call.data ?? output as Data, output, type);
+  else if (caller?.into) {
+    call.caller = { ...caller, into: holds.output(call.data!, caller.into, type) };
+  }
+  if (input) call.input = input === output ? call.output : holds.input(data, input, type);
+  return holds.request(context, () => (context.collectives.start(call), call), (result) => {
+    if (call.output) holds.deliver(call.output, elementCount(call.output));
+    return result;
+  });
+}
+
+/** Runs a blocking call on the library's own host arrays, under the name of the user's call. */
+export function runOwn(
   context: Context,
-  operation: number,
-  nonblocking: boolean,
-  data: Data | undefined,
-  target: Target,
-  options?: Options,
+  call: calls.Call,
+  input: TypedArray | undefined,
+  name: Operation = call.operation,
 ): unknown {
-  const call = UserCall.begin(context, operation, nonblocking, options);
-  const type = checkTarget(call.action, target);
-  call.setRoot(context, options);
-  call.length = op.NONE;
-  if (call.root === context.rank) {
-    const length = call.setInput(context, data!);
-    checkSameType(call.action, "target", type, call.type);
-    if (operation === op.SCATTER) checkDivides(context, call, length);
-    const counts = operation === op.SCATTERV ? options : undefined;
-    call.sendCounts = splitOf(context, call, "sendCounts", counts, length);
-  }
-  call.type = type;
-  if (typeof target !== "function") {
-    const output = call.output = call.locateResult(context, "target", target);
-    const own = call.sendCounts?.[context.rank] ?? elementCount(output);
-    if (elementCount(output) !== own) throw call.wrongLength("target", output, own);
-    call.result = target;
-  }
-  return call.execute(context);
+  call.input = input;
+  call.inputLength = input === undefined ? 0 : lengthOf(input);
+  call.word = packWord(name, true, call.type, call.reduction?.code ?? NONE, call.root);
+  call.isOwn = true;
+  context.collectives.start(call);
+  return complete(call);
 }

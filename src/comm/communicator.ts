@@ -2,22 +2,23 @@
 
 import type { ArrayType, TypedArray } from "../core/element_types.ts";
 import { checkInteger, MpiError } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import { Info } from "../core/info.ts";
 import { ASSERTED_KEY } from "../core/memory_kinds.ts";
 import type { BuiltinOp } from "../core/reductions.ts";
 import type { Explanation, Stats } from "../core/reports.ts";
-import * as name from "../core/signature.ts";
+import * as operations from "../calls/operations.ts";
 import { openFile, type OpenOptions, type ParallelFile } from "../io/parallel_file.ts";
 import type { Data } from "../memory/memory.ts";
 import { failTogether } from "../runtime/job.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import type { MpiRequest } from "../runtime/request.ts";
 import type { Envelope } from "../calls/channel.ts";
-import { checkOptions } from "./arguments.ts";
-import * as coll from "./collectives.ts";
+import * as collectives from "./collectives.ts";
+import type { CollectiveOptions } from "./collectives.ts";
 import type { Context } from "./context.ts";
 import { derive } from "./derive.ts";
-import { CartesianGrid, type Grid } from "./grid.ts";
+import { CartesianGrid, type GridOf } from "./grid.ts";
 import { type ObjectCommunicator, Objects } from "./objects.ts";
 import type {
   InfoOptions,
@@ -29,8 +30,15 @@ import type {
 } from "./options.ts";
 import type { RecvOptions, RootOptions, SendCountsOptions, SendOptions } from "./options.ts";
 import type { SendrecvOptions } from "./options.ts";
-import * as plain from "./plain_calls.ts";
-import * as p2p from "./point_to_point.ts";
+import * as messages from "./messages.ts";
+import type { Target } from "./messages.ts";
+
+const row = { ...operations };
+const { collective } = collectives;
+const { probe, receive, send, sendrecv } = messages;
+
+/** Ranks laid out on a row-major Cartesian grid. Disposing of it frees its communicator. */
+export type Grid = GridOf<Communicator>;
 
 export let createCommunicator: (context: Context) => Communicator;
 
@@ -83,8 +91,8 @@ export class Communicator implements Disposable {
   /** Which components serve its collectives, and why. */
   explain(): Explanation {
     this.#context.checkLive("explain");
-    const { policy, selection } = this.#context;
-    return { buffers: policy.buffers, components: structuredClone(selection.components) };
+    const { policy, components } = this.#context;
+    return { buffers: policy.buffers, components: structuredClone(components) };
   }
 
   /** This rank's counters. The last two count point-to-point sends, of buffers and of objects. */
@@ -95,33 +103,33 @@ export class Communicator implements Disposable {
 
   /** Sends a buffer, which may be reused on return. Up to 4 KiB, it never waits for the receive. */
   send(data: Data, dest: number, options?: SendOptions): void {
-    plain.send(this.#context, data, dest, options);
+    send(this.#context, "send", data, dest, options);
   }
 
   /** Sends, and returns only once the receive has started. */
   ssend(data: Data, dest: number, options?: SendOptions): void {
-    p2p.send(this.#context, "ssend", data, dest, options);
+    send(this.#context, "ssend", data, dest, options);
   }
 
   /** Starts a send. Leave the buffer alone, and never transfer it, until the request has ended. */
   isend(data: Data, dest: number, options?: SendOptions): MpiRequest<void> {
-    return p2p.isend(this.#context, data, dest, options);
+    return send(this.#context, "isend", data, dest, options)!;
   }
 
   /** Receives a message into a new array of its length. */
   recv<T extends TypedArray>(target: ArrayType<T>, options?: RecvOptions): Message<T>;
   /** Receives a message into a buffer that is long enough. */
   recv<D extends Data>(target: D, options?: RecvOptions): Message<D>;
-  recv(target: p2p.Target, options?: RecvOptions): unknown {
-    return plain.recv(this.#context, target, options);
+  recv(target: Target, options?: RecvOptions): unknown {
+    return receive(this.#context, true, target, options);
   }
 
   /** Starts receiving into a new array. */
   irecv<T extends TypedArray>(target: ArrayType<T>, options?: RecvOptions): MpiRequest<Message<T>>;
   /** Starts receiving into a buffer. */
   irecv<D extends Data>(target: D, options?: RecvOptions): MpiRequest<Message<D>>;
-  irecv(target: p2p.Target, options?: RecvOptions): unknown {
-    return p2p.irecv(this.#context, target, options);
+  irecv(target: Target, options?: RecvOptions): unknown {
+    return receive(this.#context, false, target, options);
   }
 
   /** Sends, and at the same time receives into a new array. */
@@ -138,28 +146,28 @@ export class Communicator implements Disposable {
     target: D,
     options?: SendrecvOptions,
   ): Message<D>;
-  sendrecv(data: Data, dest: number, target: p2p.Target, options?: SendrecvOptions): unknown {
-    return p2p.sendrecv(this.#context, data, dest, target, options);
+  sendrecv(data: Data, dest: number, target: Target, options?: SendrecvOptions): unknown {
+    return sendrecv(this.#context, data, dest, target, options);
   }
 
   /** Waits for a matching message, and describes it without receiving it. */
   probe(options?: RecvOptions): Envelope {
-    return p2p.probe(this.#context, "probe", options)!;
+    return probe(this.#context, "probe", options)!;
   }
 
   /** Describes a matching message if one has come. */
   iprobe(options?: RecvOptions): Envelope | undefined {
-    return p2p.probe(this.#context, "iprobe", options);
+    return probe(this.#context, "iprobe", options);
   }
 
   /** Returns once every rank has called it. */
   barrier(): void {
-    plain.barrier(this.#context);
+    return collective(this.#context, row.BARRIER, true);
   }
 
   /** Fills `data` with the root's, and returns it. */
   bcast<D extends Data>(data: D, options?: RootOptions): D {
-    return plain.bcast(this.#context, data, options) as D;
+    return collective(this.#context, row.BCAST, true, data, undefined, options);
   }
 
   /** `reduce` on one Float64. */
@@ -172,8 +180,8 @@ export class Communicator implements Disposable {
     op: Op<D>,
     options?: RootOptions & IntoOptions<I>,
   ): NoInfer<I> | undefined;
-  reduce(data: Data | number | bigint, op: unknown, options?: coll.Options): unknown {
-    return coll.reduce(this.#context, name.REDUCE, false, data, op, options);
+  reduce(data: Data | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+    return collective(this.#context, row.REDUCE, true, data, op, options);
   }
 
   /** `allreduce` on one Float64. */
@@ -186,9 +194,8 @@ export class Communicator implements Disposable {
     op: Op<D>,
     options?: IntoOptions<I>,
   ): NoInfer<I>;
-  allreduce(data: Data | number | bigint, op: unknown, options?: coll.Options): unknown {
-    if (typeof data === "number") return plain.allreduceNumber(this.#context, data, op, options);
-    return plain.allreduce(this.#context, data, op, options);
+  allreduce(data: Data | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+    return collective(this.#context, row.ALLREDUCE, true, data, op, options);
   }
 
   /** `scan` on one Float64. */
@@ -201,8 +208,8 @@ export class Communicator implements Disposable {
     op: Op<D>,
     options?: IntoOptions<I>,
   ): NoInfer<I>;
-  scan(data: Data | number | bigint, op: unknown, options?: coll.Options): unknown {
-    return coll.reduce(this.#context, name.SCAN, false, data, op, options);
+  scan(data: Data | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+    return collective(this.#context, row.SCAN, true, data, op, options);
   }
 
   /** `exscan` on one Float64. */
@@ -215,8 +222,8 @@ export class Communicator implements Disposable {
     op: BuiltinOp,
     options?: IntoOptions<I>,
   ): NoInfer<I>;
-  exscan(data: Data | number | bigint, op: unknown, options?: coll.Options): unknown {
-    return coll.reduce(this.#context, name.EXSCAN, false, data, op, options);
+  exscan(data: Data | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+    return collective(this.#context, row.EXSCAN, true, data, op, options);
   }
 
   /** Folds every rank's data, and gives each rank one block of the result. */
@@ -225,7 +232,7 @@ export class Communicator implements Disposable {
     op: Op<D>,
     options?: RecvCountsOptions & IntoOptions<I>,
   ): NoInfer<I> {
-    return coll.reduce(this.#context, name.REDUCE_SCATTER, false, data, op, options) as NoInfer<I>;
+    return collective(this.#context, row.REDUCE_SCATTER, true, data, op, options);
   }
 
   /** Gives the root every rank's data, in rank order. */
@@ -233,17 +240,17 @@ export class Communicator implements Disposable {
     data: D,
     options?: RootOptions & IntoOptions<I>,
   ): NoInfer<I> | undefined {
-    return coll.gather(this.#context, name.GATHER, false, data, options) as NoInfer<I> | undefined;
+    return collective(this.#context, row.GATHER, true, data, undefined, options);
   }
 
   /** Gives every rank every rank's data, in rank order. */
   allgather<D extends Data, I extends Data = D>(data: D, options?: IntoOptions<I>): NoInfer<I> {
-    return plain.allgather(this.#context, data, options) as NoInfer<I>;
+    return collective(this.#context, row.ALLGATHER, true, data, undefined, options);
   }
 
   /** Cuts `data` into equal blocks, and gives each rank its block from every rank. */
   alltoall<D extends Data, I extends Data = D>(data: D, options?: IntoOptions<I>): NoInfer<I> {
-    return plain.alltoall(this.#context, data, options) as NoInfer<I>;
+    return collective(this.#context, row.ALLTOALL, true, data, undefined, options);
   }
 
   /** `gather` for data whose length differs between ranks. */
@@ -251,9 +258,7 @@ export class Communicator implements Disposable {
     data: D,
     options?: RootOptions & RecvCountsOptions & IntoOptions<I>,
   ): Pieces<NoInfer<I>> | undefined {
-    return coll.gatherv(this.#context, name.GATHERV, false, data, undefined, options) as
-      | Pieces<NoInfer<I>>
-      | undefined;
+    return collective(this.#context, row.GATHERV, true, data, undefined, options);
   }
 
   /** `allgather` for data whose length differs between ranks. */
@@ -261,9 +266,7 @@ export class Communicator implements Disposable {
     data: D,
     options?: RecvCountsOptions & IntoOptions<I>,
   ): Pieces<NoInfer<I>> {
-    return coll.gatherv(this.#context, name.ALLGATHERV, false, data, undefined, options) as Pieces<
-      NoInfer<I>
-    >;
+    return collective(this.#context, row.ALLGATHERV, true, data, undefined, options);
   }
 
   /** `alltoall` with `sendCounts[r]` elements for rank r. */
@@ -272,9 +275,7 @@ export class Communicator implements Disposable {
     sendCounts: ArrayLike<number>,
     options?: RecvCountsOptions & IntoOptions<I>,
   ): Pieces<NoInfer<I>> {
-    return coll.gatherv(this.#context, name.ALLTOALLV, false, data, sendCounts, options) as Pieces<
-      NoInfer<I>
-    >;
+    return collective(this.#context, row.ALLTOALLV, true, data, sendCounts, options);
   }
 
   /** Cuts the root's data into equal blocks, and gives each rank its own, in a new array. */
@@ -285,8 +286,8 @@ export class Communicator implements Disposable {
   ): T;
   /** Cuts the root's data into equal blocks, and gives each rank its own, in a buffer of its length. */
   scatter<D extends Data>(data: Data | undefined, target: D, options?: RootOptions): D;
-  scatter(data: Data | undefined, target: p2p.Target, options?: coll.Options): unknown {
-    return coll.scatter(this.#context, name.SCATTER, false, data, target, options);
+  scatter(data: Data | undefined, target: Target, options?: CollectiveOptions): unknown {
+    return collective(this.#context, row.SCATTER, true, data, target, options);
   }
 
   /** `scatter` for blocks whose lengths differ, in a new array. */
@@ -301,18 +302,18 @@ export class Communicator implements Disposable {
     target: D,
     options?: RootOptions & SendCountsOptions,
   ): D;
-  scatterv(data: Data | undefined, target: p2p.Target, options?: coll.Options): unknown {
-    return coll.scatter(this.#context, name.SCATTERV, false, data, target, options);
+  scatterv(data: Data | undefined, target: Target, options?: CollectiveOptions): unknown {
+    return collective(this.#context, row.SCATTERV, true, data, target, options);
   }
 
   /** The nonblocking `barrier`. */
   ibarrier(): MpiRequest<void> {
-    return coll.barrier(this.#context, true) as MpiRequest<void>;
+    return collective(this.#context, row.BARRIER, false);
   }
 
   /** The nonblocking `bcast`. */
   ibcast<D extends Data>(data: D, options?: RootOptions): MpiRequest<D> {
-    return coll.bcast(this.#context, true, data, options) as MpiRequest<D>;
+    return collective(this.#context, row.BCAST, false, data, undefined, options);
   }
 
   /** The nonblocking `reduce`, for buffers. */
@@ -321,9 +322,7 @@ export class Communicator implements Disposable {
     op: Op<D>,
     options?: RootOptions & IntoOptions<I>,
   ): MpiRequest<NoInfer<I> | undefined> {
-    return coll.reduce(this.#context, name.REDUCE, true, data, op, options) as MpiRequest<
-      NoInfer<I> | undefined
-    >;
+    return collective(this.#context, row.REDUCE, false, data, op, options);
   }
 
   /** The nonblocking `allreduce`, for buffers. */
@@ -332,9 +331,7 @@ export class Communicator implements Disposable {
     op: Op<D>,
     options?: IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
-    return coll.reduce(this.#context, name.ALLREDUCE, true, data, op, options) as MpiRequest<
-      NoInfer<I>
-    >;
+    return collective(this.#context, row.ALLREDUCE, false, data, op, options);
   }
 
   /** The nonblocking `scan`, for buffers. */
@@ -343,7 +340,7 @@ export class Communicator implements Disposable {
     op: Op<D>,
     options?: IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
-    return coll.reduce(this.#context, name.SCAN, true, data, op, options) as MpiRequest<NoInfer<I>>;
+    return collective(this.#context, row.SCAN, false, data, op, options);
   }
 
   /** The nonblocking `exscan`, for buffers. */
@@ -352,9 +349,7 @@ export class Communicator implements Disposable {
     op: BuiltinOp,
     options?: IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
-    return coll.reduce(this.#context, name.EXSCAN, true, data, op, options) as MpiRequest<
-      NoInfer<I>
-    >;
+    return collective(this.#context, row.EXSCAN, false, data, op, options);
   }
 
   /** The nonblocking `reduceScatter`. */
@@ -363,9 +358,7 @@ export class Communicator implements Disposable {
     op: Op<D>,
     options?: RecvCountsOptions & IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
-    return coll.reduce(this.#context, name.REDUCE_SCATTER, true, data, op, options) as MpiRequest<
-      NoInfer<I>
-    >;
+    return collective(this.#context, row.REDUCE_SCATTER, false, data, op, options);
   }
 
   /** The nonblocking `gather`. */
@@ -373,9 +366,7 @@ export class Communicator implements Disposable {
     data: D,
     options?: RootOptions & IntoOptions<I>,
   ): MpiRequest<NoInfer<I> | undefined> {
-    return coll.gather(this.#context, name.GATHER, true, data, options) as MpiRequest<
-      NoInfer<I> | undefined
-    >;
+    return collective(this.#context, row.GATHER, false, data, undefined, options);
   }
 
   /** The nonblocking `allgather`. */
@@ -383,9 +374,7 @@ export class Communicator implements Disposable {
     data: D,
     options?: IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
-    return coll.gather(this.#context, name.ALLGATHER, true, data, options) as MpiRequest<
-      NoInfer<I>
-    >;
+    return collective(this.#context, row.ALLGATHER, false, data, undefined, options);
   }
 
   /** The nonblocking `alltoall`. */
@@ -393,7 +382,7 @@ export class Communicator implements Disposable {
     data: D,
     options?: IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
-    return coll.gather(this.#context, name.ALLTOALL, true, data, options) as MpiRequest<NoInfer<I>>;
+    return collective(this.#context, row.ALLTOALL, false, data, undefined, options);
   }
 
   /** The nonblocking `gatherv`. */
@@ -401,9 +390,7 @@ export class Communicator implements Disposable {
     data: D,
     options?: RootOptions & RecvCountsOptions & IntoOptions<I>,
   ): MpiRequest<Pieces<NoInfer<I>> | undefined> {
-    return coll.gatherv(this.#context, name.GATHERV, true, data, undefined, options) as MpiRequest<
-      Pieces<NoInfer<I>> | undefined
-    >;
+    return collective(this.#context, row.GATHERV, false, data, undefined, options);
   }
 
   /** The nonblocking `allgatherv`. */
@@ -411,14 +398,7 @@ export class Communicator implements Disposable {
     data: D,
     options?: RecvCountsOptions & IntoOptions<I>,
   ): MpiRequest<Pieces<NoInfer<I>>> {
-    return coll.gatherv(
-      this.#context,
-      name.ALLGATHERV,
-      true,
-      data,
-      undefined,
-      options,
-    ) as MpiRequest<Pieces<NoInfer<I>>>;
+    return collective(this.#context, row.ALLGATHERV, false, data, undefined, options);
   }
 
   /** The nonblocking `alltoallv`. */
@@ -427,14 +407,7 @@ export class Communicator implements Disposable {
     sendCounts: ArrayLike<number>,
     options?: RecvCountsOptions & IntoOptions<I>,
   ): MpiRequest<Pieces<NoInfer<I>>> {
-    return coll.gatherv(
-      this.#context,
-      name.ALLTOALLV,
-      true,
-      data,
-      sendCounts,
-      options,
-    ) as MpiRequest<Pieces<NoInfer<I>>>;
+    return collective(this.#context, row.ALLTOALLV, false, data, sendCounts, options);
   }
 
   /** The nonblocking `scatter`, in a new array. */
@@ -445,8 +418,8 @@ export class Communicator implements Disposable {
   ): MpiRequest<T>;
   /** The nonblocking `scatter`, in a buffer of its length. */
   iscatter<D extends Data>(data: Data | undefined, target: D, options?: RootOptions): MpiRequest<D>;
-  iscatter(data: Data | undefined, target: p2p.Target, options?: coll.Options): unknown {
-    return coll.scatter(this.#context, name.SCATTER, true, data, target, options);
+  iscatter(data: Data | undefined, target: Target, options?: CollectiveOptions): unknown {
+    return collective(this.#context, row.SCATTER, false, data, target, options);
   }
 
   /** The nonblocking `scatterv`, in a new array. */
@@ -461,15 +434,15 @@ export class Communicator implements Disposable {
     target: D,
     options?: RootOptions & SendCountsOptions,
   ): MpiRequest<D>;
-  iscatterv(data: Data | undefined, target: p2p.Target, options?: coll.Options): unknown {
-    return coll.scatter(this.#context, name.SCATTERV, true, data, target, options);
+  iscatterv(data: Data | undefined, target: Target, options?: CollectiveOptions): unknown {
+    return collective(this.#context, row.SCATTERV, false, data, target, options);
   }
 
   /** Collective. A communicator of the same ranks, whose messages never meet this one's. */
   dup(options?: InfoOptions): Communicator {
-    checkOptions("dup", options);
+    checkOptions("dup", options, ["info"]);
     return new Communicator(
-      derive(this.#context, { name: name.DUP, color: 0, info: options?.info })!,
+      derive(this.#context, { name: row.DUP, color: 0, info: options?.info })!,
     );
   }
 
@@ -481,10 +454,10 @@ export class Communicator implements Disposable {
     options?: InfoOptions & { key?: number },
   ): Communicator | undefined;
   split(color: number | undefined, options?: InfoOptions & { key?: number }): unknown {
-    checkOptions("split", options);
+    checkOptions("split", options, ["key", "info"]);
     if (color !== undefined) checkInteger("split", "color", color, 0, 2 ** 31 - 1);
     const key = checkInteger("split", "key", options?.key ?? 0, -(2 ** 31), 2 ** 31 - 1);
-    const context = derive(this.#context, { name: name.SPLIT, color, key, info: options?.info });
+    const context = derive(this.#context, { name: row.SPLIT, color, key, info: options?.info });
     return context && new Communicator(context);
   }
 
@@ -496,14 +469,14 @@ export class Communicator implements Disposable {
     dims: readonly number[],
     options?: InfoOptions & { periodic?: readonly boolean[] },
   ): Grid {
-    checkOptions("make a grid", options);
+    checkOptions("make a grid", options, ["periodic", "info"]);
     return CartesianGrid.create(this.#context, dims, options ?? {}, createCommunicator);
   }
 
   /** Collective. Opens a file on every rank, by default for reading. All pass one path and flags. */
   openFile(path: string | URL, options?: OpenOptions): ParallelFile {
     const info = { [ASSERTED_KEY]: "mpi,system" };
-    const team = derive(this.#context, { name: name.OPEN_FILE, color: 0, info })!;
+    const team = derive(this.#context, { name: row.OPEN_FILE, color: 0, info })!;
     return openFile(new Communicator(team), this.#context.policy, path, options);
   }
 

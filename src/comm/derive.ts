@@ -1,13 +1,16 @@
+import { Call } from "../calls/call.ts";
+import { ALLGATHER, type Operation, SPLIT, SUB } from "../calls/operations.ts";
+import { NONE } from "../calls/signature.ts";
 import { FLOAT64 } from "../core/element_types.ts";
 import type { InfoInit } from "../core/info.ts";
-import { ALLGATHER, OPERATION_NAMES, SPLIT, SUB } from "../core/signature.ts";
+import { REPRODUCIBLE_KEY } from "../core/reductions.ts";
+import { runOwn } from "./collectives.ts";
 import { Context } from "./context.ts";
-import { UserCall } from "./user_call.ts";
 
 /** How this rank takes part in making new communicators. */
 export interface Membership {
   /** The call, such as DUP or SPLIT. */
-  name: number;
+  name: Operation;
   color: number | undefined;
   key?: number;
   info?: InfoInit;
@@ -18,21 +21,16 @@ export interface Membership {
 /** Collective. Returns this rank's new communicator, unless its color is undefined. */
 export function derive(parent: Context, membership: Membership): Context | undefined {
   const { name, color, key = 0, info, detail = 0 } = membership;
-  parent.enter(OPERATION_NAMES[name]!);
-  const policy = parent.policy.derive(info);
+  parent.enter(name.name);
+  const policy = parent.policy.derive(info),
+    reproducible = parent.policy.info.get(REPRODUCIBLE_KEY);
+  if (info === undefined && reproducible) policy.info.set(REPRODUCIBLE_KEY, reproducible);
   const exchange = (values: Float64Array) => {
-    const all = new Float64Array(parent.size * values.length);
-    const call = UserCall.begin(parent, ALLGATHER, false);
-    Object.assign(call, {
-      type: FLOAT64,
-      input: values,
-      output: all,
-      length: values.length,
-      detail,
-    });
-    call.runOnHost(parent, name, FLOAT64);
-    call.clear();
-    return all;
+    const call = new Call(ALLGATHER, true, FLOAT64, NONE);
+    call.length = values.length;
+    call.detail = detail;
+    call.makeOutput(parent.size * values.length);
+    return runOwn(parent, call, values, name) as Float64Array;
   };
   const whole = name !== SPLIT && name !== SUB;
   const channel = parent.channel.derive({ color, key, whole, policy, exchange });

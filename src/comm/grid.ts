@@ -1,17 +1,16 @@
 import { fingerprintOf } from "../core/counts.ts";
 import { checkInteger } from "../core/errors.ts";
 import type { InfoInit } from "../core/info.ts";
-import { CARTESIAN, SUB } from "../core/signature.ts";
+import { CARTESIAN, SUB } from "../calls/operations.ts";
 import { PROC_NULL } from "./arguments.ts";
-import type { Communicator } from "./communicator.ts";
 import type { Context } from "./context.ts";
 import { derive } from "./derive.ts";
 import { checkPerDimension, completeDims, coordsOf, rankOf } from "./grid_shape.ts";
 
-/** Ranks laid out on a row-major Cartesian grid. Disposing of it frees its communicator. */
-export interface Grid extends Disposable {
+/** A `Grid`, whose communicator is of class `C`. That class makes grids, so this file cannot name it. */
+export interface GridOf<C> extends Disposable {
   /** The grid's own communicator. */
-  readonly comm: Communicator;
+  readonly comm: C;
   /** The number of ranks along each dimension. */
   readonly dims: readonly number[];
   /** This rank's position. */
@@ -24,26 +23,26 @@ export interface Grid extends Disposable {
   /** The rank at a position, or PROC_NULL past an edge that is not periodic. */
   rankAt(coords: readonly number[]): number;
   /** Collective. The smaller grid through this rank that spans the dimensions kept. */
-  sub(keep: readonly boolean[]): Grid;
+  sub(keep: readonly boolean[]): GridOf<C>;
 }
 
-type Wrap = (context: Context) => Communicator;
+type Wrap<C> = (context: Context) => C;
 
-export class CartesianGrid implements Grid {
-  readonly comm: Communicator;
+export class CartesianGrid<C> implements GridOf<C> {
+  readonly comm: C;
   readonly dims: readonly number[];
   readonly coords: readonly number[];
   readonly #periodic: readonly boolean[];
   readonly #context: Context;
-  readonly #wrap: Wrap;
+  readonly #wrap: Wrap<C>;
 
   /** Collective. `wrap` makes the public face of a communicator. */
-  static create(
+  static create<C>(
     parent: Context,
     wanted: readonly number[],
     { periodic, info }: { periodic?: readonly boolean[]; info?: InfoInit },
-    wrap: Wrap,
-  ): Grid {
+    wrap: Wrap<C>,
+  ): GridOf<C> {
     const dims = completeDims(wanted, parent.size);
     if (periodic !== undefined) checkPerDimension("make a grid", "periodic", periodic, dims.length);
     const wraps = dims.map((_, i) => Boolean(periodic?.[i]));
@@ -52,7 +51,7 @@ export class CartesianGrid implements Grid {
     return new CartesianGrid(context, dims, wraps, wrap);
   }
 
-  private constructor(context: Context, dims: number[], periodic: boolean[], wrap: Wrap) {
+  private constructor(context: Context, dims: number[], periodic: boolean[], wrap: Wrap<C>) {
     this.comm = wrap(context);
     this.dims = Object.freeze(dims);
     this.coords = Object.freeze(coordsOf(context.rank, dims));
@@ -64,9 +63,20 @@ export class CartesianGrid implements Grid {
   shift(dimension: number, displacement = 1): { source: number; dest: number } {
     checkInteger("shift", "dimension", dimension, 0, this.dims.length - 1);
     checkInteger("shift", "displacement", displacement, -(2 ** 31), 2 ** 31);
-    const at = (by: number) =>
-      this.rankAt(this.coords.with(dimension, this.coords[dimension]! + by));
-    return { source: at(-displacement), dest: at(displacement) };
+    return {
+      source: this.#along(dimension, -displacement),
+      dest: this.#along(dimension, displacement),
+    };
+  }
+
+  /** Stencils ask in every step, so this makes no arrays. */
+  #along(dimension: number, by: number): number {
+    const length = this.dims[dimension]!, from = this.coords[dimension]!;
+    const to = this.#periodic[dimension] ? ((from + by) % length + length) % length : from + by;
+    if (to < 0 || to >= length) return PROC_NULL;
+    let stride = 1;
+    for (let inner = dimension + 1; inner < this.dims.length; inner++) stride *= this.dims[inner]!;
+    return this.#context.rank + (to - from) * stride | 0;
   }
 
   rankAt(coords: readonly number[]): number {
@@ -79,7 +89,7 @@ export class CartesianGrid implements Grid {
     return inside ? rankOf(wrapped, this.dims) : PROC_NULL;
   }
 
-  sub(keep: readonly boolean[]): Grid {
+  sub(keep: readonly boolean[]): GridOf<C> {
     checkPerDimension("make a subgrid", "keep", keep, this.dims.length);
     const kept = <T>(list: readonly T[]) => list.filter((_, i) => keep[i]);
     const color = rankOf(this.coords.map((coord, i) => keep[i] ? 0 : coord), this.dims);
@@ -89,6 +99,6 @@ export class CartesianGrid implements Grid {
   }
 
   [Symbol.dispose](): void {
-    this.comm.free();
+    this.#context.free();
   }
 }

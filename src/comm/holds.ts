@@ -1,6 +1,23 @@
+import { shrunkError } from "../calls/channel.ts";
 import { type Located, onHost } from "../core/buffers.ts";
 import { copyElements, copyOf, type ElementType, type TypedArray } from "../core/element_types.ts";
 import { type Data, Memory, retain } from "../memory/memory.ts";
+import type { Owner } from "../runtime/pending.ts";
+import { createRequest, type MpiRequest } from "../runtime/request.ts";
+import type { Task } from "../runtime/task.ts";
+
+const bufferOf = Object.getOwnPropertyDescriptor(
+  Object.getPrototypeOf(Int8Array.prototype),
+  "buffer",
+)!
+  .get!;
+
+/** Whether a buffer needs no Holds: it is a typed array that cannot change its length. */
+export function isSteady(data: Data): boolean {
+  if (!ArrayBuffer.isView(data)) return false;
+  const buffer = bufferOf.call(data);
+  return !(buffer.resizable ?? buffer.growable);
+}
 
 /** What a request keeps from changing under it until it ends. */
 export class Holds {
@@ -31,15 +48,27 @@ export class Holds {
   deliver(written: unknown, count: number): void {
     const target = this.#resizable;
     if (!target || count === 0) return;
-    if (target.length < count) {
-      throw new RangeError(
-        `Cannot deliver ${count} elements: the target shrank to ${target.length} while its request was pending; resize it afterwards`,
-      );
-    }
+    const shrunk = shrunkError(target, count);
+    if (shrunk) throw shrunk;
     copyElements(target, (written as TypedArray).subarray(0, count));
   }
 
-  release(): void {
+  /** Starts the operation, and returns a request that lets go of everything when it ends. */
+  request<V, T>(
+    owner: Owner,
+    start: () => Task<V>,
+    finish: (value: V) => T,
+    isReceive = false,
+  ): MpiRequest<T> {
+    try {
+      return createRequest(start(), { finish, release: () => this.#release() }, owner, isReceive);
+    } catch (error) {
+      this.#release();
+      throw error;
+    }
+  }
+
+  #release(): void {
     for (const release of this.#releases.splice(0)) release();
   }
 }

@@ -1,18 +1,20 @@
+import { Call } from "../calls/call.ts";
+import { ANY, type Received } from "../calls/channel.ts";
+import * as op from "../calls/operations.ts";
+import { NONE } from "../calls/signature.ts";
 import { offsetsOf } from "../core/counts.ts";
 import { deserialize } from "../core/deserialize.ts";
 import { OBJECT } from "../core/element_types.ts";
 import { describe } from "../core/errors.ts";
 import { serialize } from "../core/serialize.ts";
-import * as op from "../core/signature.ts";
-import type { MpiRequest } from "../runtime/request.ts";
-import { ANY, type Received } from "../calls/channel.ts";
-import { checkIndex, checkOptions, PROC_NULL } from "./arguments.ts";
+import { createRequest, type MpiRequest } from "../runtime/request.ts";
+import { DONE, PlainTask, type Task } from "../runtime/task.ts";
+import { complete } from "../runtime/wait.ts";
+import { checkIndex, checkKeys, PROC_NULL } from "./arguments.ts";
+import { runOwn } from "./collectives.ts";
 import type { Context } from "./context.ts";
-import { Holds } from "./holds.ts";
-import type { Message, RecvOptions, RootOptions, SendOptions } from "./options.ts";
-import { enterReceive, enterSend, finished } from "./point_to_point.ts";
-import { NEVER_WAITS_BYTES, receiveTag } from "./point_to_point.ts";
-import { UserCall } from "./user_call.ts";
+import { checkDest, matchOf, NEVER_WAITS_BYTES, sendTagOf, transmit } from "./messages.ts";
+import type { Message, Pieces, RecvOptions, RootOptions, SendOptions } from "./options.ts";
 
 /**
  * A communicator's verbs for values: primitives, plain objects, arrays, Map, Set, Date, Error and
@@ -51,7 +53,22 @@ const firstRoundLength = new Float64Array(firstRound.buffer, 0, 1);
 
 const FROM_NOBODY: Received = { data: undefined, source: PROC_NULL, tag: ANY, count: 0 };
 
-function toMessage<T>({ data, source, tag }: Received): Omit<Message<T>, "count"> {
+/** The size of the last value sent and received, for a trace. Serializing again would call getters. */
+export const lastBytes = { sent: 0, received: 0 };
+
+function pack(value: unknown): Uint8Array {
+  const bytes = serialize(value);
+  lastBytes.sent = bytes.length;
+  return bytes;
+}
+
+function unpack<T>(bytes: Uint8Array): T {
+  lastBytes.received = bytes.length;
+  return deserialize(bytes) as T;
+}
+
+function toMessage<T>({ data, source, tag, count }: Received): Omit<Message<T>, "count"> {
+  lastBytes.received = count;
   return { data: data as T, source, tag };
 }
 
@@ -70,49 +87,52 @@ export class Objects implements ObjectCommunicator {
   }
 
   send(value: unknown, dest: number, options?: SendOptions): void {
-    const context = this.#context, tag = enterSend(context, "objects.send", dest, options);
-    const bytes = serialize(value);
-    if (dest === PROC_NULL) return;
-    context.channel.send(bytes, OBJECT, bytes.length, dest, tag);
-    context.countSent(bytes.length);
+    complete(this.#send("objects.send", "send", value, dest, options));
   }
 
   isend(value: unknown, dest: number, options?: SendOptions): MpiRequest<void> {
-    const context = this.#context, tag = enterSend(context, "objects.isend", dest, options);
-    const bytes = serialize(value);
-    return context.request(new Holds(), () => {
-      if (dest === PROC_NULL) return finished<void>(undefined);
-      context.countSent(bytes.length);
-      // The serializer reuses its buffer, so a send that may outlast this call needs a copy.
-      if (bytes.length > NEVER_WAITS_BYTES) {
-        return context.channel.isend(bytes.slice(), OBJECT, dest, tag, "isend");
-      }
-      return finished(context.channel.send(bytes, OBJECT, bytes.length, dest, tag));
-    }, () => {});
+    const task = this.#send("objects.isend", "isend", value, dest, options);
+    return createRequest(task, undefined, this.#context);
+  }
+
+  #send(
+    action: string,
+    mode: "send" | "isend",
+    value: unknown,
+    dest: number,
+    options: SendOptions | undefined,
+  ): Task<void> {
+    const context = this.#context;
+    context.enter(action);
+    dest = checkDest(context, action, dest);
+    const tag = sendTagOf(context, action, options);
+    let bytes = pack(value);
+    if (dest === PROC_NULL) return DONE;
+    // The serializer reuses its buffer, so a send that may outlast this call needs a copy.
+    if (mode === "isend" && bytes.length > NEVER_WAITS_BYTES) bytes = bytes.slice();
+    return transmit(context, bytes, OBJECT, bytes.length, dest, tag, mode);
   }
 
   recv<T = unknown>(options?: RecvOptions): Omit<Message<T>, "count"> {
-    const context = this.#context, action = "objects.recv";
-    const source = enterReceive(context, action, options),
-      tag = receiveTag(context, action, options);
-    if (source === PROC_NULL) return toMessage(FROM_NOBODY);
-    return toMessage(context.channel.recv(undefined, OBJECT, 0, source, tag, action));
+    return toMessage(complete(this.#receive("objects.recv", true, options)));
   }
 
   irecv<T = unknown>(options?: RecvOptions): MpiRequest<Omit<Message<T>, "count">> {
-    const context = this.#context, action = "objects.irecv";
-    const source = enterReceive(context, action, options),
-      tag = receiveTag(context, action, options);
-    const start = () =>
-      source === PROC_NULL
-        ? finished(FROM_NOBODY)
-        : context.channel.irecv(undefined, OBJECT, source, tag, action);
-    return context.request(new Holds(), start, toMessage<T>);
+    const task = this.#receive("objects.irecv", false, options);
+    return createRequest(task, { finish: toMessage<T> }, this.#context, true);
+  }
+
+  #receive(action: string, blocking: boolean, options: RecvOptions | undefined): Task<Received> {
+    const context = this.#context;
+    context.enter(action);
+    const { source, tag } = matchOf(context, action, options);
+    if (source === PROC_NULL) return new PlainTask<Received>(action).resolve(FROM_NOBODY);
+    return context.channel.recv(undefined, OBJECT, 0, source, tag, action, blocking);
   }
 
   bcast<T>(value: T | undefined, options?: RootOptions): T {
     const root = this.#rootOf("objects.bcast", options);
-    let bytes = root === this.#context.rank ? serialize(value) : undefined;
+    let bytes = root === this.#context.rank ? pack(value) : undefined;
     const fits = (length: number) => length <= FIRST_ROUND_BYTES - LENGTH_BYTES;
     if (bytes) firstRoundLength[0] = bytes.length;
     if (bytes && fits(bytes.length)) firstRound.set(bytes, LENGTH_BYTES);
@@ -120,64 +140,64 @@ export class Objects implements ObjectCommunicator {
     const length = firstRoundLength[0]!;
     if (fits(length)) bytes = firstRound.subarray(LENGTH_BYTES, LENGTH_BYTES + length);
     else this.#bcastBytes(bytes ??= new Uint8Array(length), root);
-    return deserialize(bytes) as T;
+    return unpack(bytes);
   }
 
   gather<T>(value: T, options?: RootOptions): T[] | undefined {
     const root = this.#rootOf("objects.gather", options);
-    return this.#collect(op.GATHER, op.GATHERV, root, serialize(value));
+    return this.#collect(op.GATHER, op.GATHERV, root, pack(value));
   }
 
   allgather<T>(value: T): T[] {
-    return this.#collect(op.ALLGATHER, op.ALLGATHERV, op.NONE, serialize(value))!;
+    this.#context.enter("objects.allgather");
+    return this.#collect(op.ALLGATHER, op.ALLGATHERV, NONE, serialize(value))!;
   }
 
   scatter<T>(values: readonly T[] | undefined, options?: RootOptions): T {
     const context = this.#context, root = this.#rootOf("objects.scatter", options);
-    const packed = root === context.rank ? this.#pack("objects.scatter", values!) : [];
-    const call = UserCall.begin(context, op.SCATTERV, false);
-    [call.input, call.sendCounts] = packed;
-    call.root = root;
-    call.runOnHost(context, op.SCATTER, OBJECT);
-    const bytes = call.output as Uint8Array;
-    call.clear();
-    return deserialize(bytes) as T;
+    const packed = root === context.rank ? this.#packEach("objects.scatter", values!) : [];
+    const call = new Call(op.SCATTERV, true, OBJECT, root);
+    call.sendCounts = packed[1];
+    return unpack(runOwn(context, call, packed[0], op.SCATTER) as Uint8Array);
   }
 
   alltoall<T>(values: readonly T[]): T[] {
-    const [bytes, counts] = this.#pack("objects.alltoall", values);
-    return this.#collect(op.ALLTOALL, op.ALLTOALLV, op.NONE, bytes, counts)!;
+    this.#context.enter("objects.alltoall");
+    const [bytes, counts] = this.#packEach("objects.alltoall", values);
+    return this.#collect(op.ALLTOALL, op.ALLTOALLV, NONE, bytes, counts)!;
   }
 
   reduce<T>(value: T, combine: (left: T, right: T) => T, options?: RootOptions): T | undefined {
     checkCombine("objects.reduce", combine);
     const root = this.#rootOf("objects.reduce", options);
-    const values = this.#collect<T>(op.REDUCE, op.GATHERV, root, serialize(value));
+    const values = this.#collect<T>(op.REDUCE, op.GATHERV, root, pack(value));
     return values?.reduce((left, right) => combine(left, right));
   }
 
   allreduce<T>(value: T, combine: (left: T, right: T) => T): T {
     checkCombine("objects.allreduce", combine);
-    const values = this.#collect<T>(op.ALLREDUCE, op.ALLGATHERV, op.NONE, serialize(value))!;
+    this.#context.enter("objects.allreduce");
+    const values = this.#collect<T>(op.ALLREDUCE, op.ALLGATHERV, NONE, serialize(value))!;
     return values.reduce((left, right) => combine(left, right));
   }
 
+  /** Begins a call that has a root. */
   #rootOf(action: string, options: RootOptions | undefined): number {
-    checkOptions(action, options);
-    return checkIndex(action, "root", options?.root, this.#context.size - 1, 0);
+    this.#context.enter(action);
+    if (options !== undefined && options !== null) checkKeys(action, options, op.BCAST.options);
+    const { root = 0 } = options ?? {};
+    return checkIndex(action, "root", root, this.#context.size - 1);
   }
 
   #bcastBytes(bytes: Uint8Array, root: number): void {
-    const call = UserCall.begin(this.#context, op.BCAST, false);
-    call.root = root;
+    const call = new Call(op.BCAST, true, OBJECT, root);
     call.length = bytes.length;
-    call.input = call.output = bytes;
-    call.runOnHost(this.#context, op.BCAST, OBJECT);
-    call.clear();
+    call.output = bytes;
+    runOwn(this.#context, call, bytes);
   }
 
   /** One value per rank, serialized end to end, and the length of each. */
-  #pack(action: string, values: readonly unknown[]): [Uint8Array, number[]] {
+  #packEach(action: string, values: readonly unknown[]): [Uint8Array, number[]] {
     const { size } = this.#context, advice = `pass an array of ${size}, one for each rank`;
     if (!Array.isArray(values)) {
       throw new TypeError(`Cannot ${action}: values is ${describe(values)}; ${advice}`);
@@ -189,29 +209,22 @@ export class Objects implements ObjectCommunicator {
     const counts = parts.map((part) => part.length), offsets = offsetsOf(counts);
     const packed = new Uint8Array(offsets[size]!);
     parts.forEach((part, rank) => packed.set(part, offsets[rank]));
+    lastBytes.sent = packed.length;
     return [packed, counts];
   }
 
   /** Runs a collective that yields one value per rank, under the name of the caller's verb. */
   #collect<T>(
-    name: number,
-    operation: number,
+    name: op.Operation,
+    operation: op.Operation,
     root: number,
     bytes: Uint8Array,
     sendCounts?: number[],
   ): T[] | undefined {
-    const call = UserCall.begin(this.#context, operation, false);
-    call.root = root;
-    call.input = bytes;
+    const call = new Call(operation, true, OBJECT, root);
     call.sendCounts = sendCounts;
-    call.allocate = (length) => new Uint8Array(length);
-    call.runOnHost(this.#context, name, OBJECT);
-    const all = call.output as Uint8Array | undefined, counts = call.recvCounts;
-    call.clear();
-    if (!all) return undefined;
-    const offsets = offsetsOf(counts!);
-    return counts!.map((_, rank) =>
-      deserialize(all.subarray(offsets[rank], offsets[rank + 1])) as T
-    );
+    const all = runOwn(this.#context, call, bytes, name) as Pieces<Uint8Array> | undefined;
+    let start = 0;
+    return all?.counts.map((count) => deserialize(all.data.subarray(start, start += count)) as T);
   }
 }

@@ -5,7 +5,10 @@ import type { BuiltinOp } from "../core/reductions.ts";
 
 /** A reduction of your own. It need not commute, or even associate. */
 export interface UserOp<D> {
-  /** Folds `next` into `accumulator`. It gets parts of the buffers, in host memory. */
+  /**
+   * Folds `next` into `accumulator`, or returns the result in an array of the same type and length.
+   * It gets parts of the buffers, in host memory.
+   */
   combine(accumulator: D, next: D): void;
   /** The parts are a multiple of this many elements long. Default 1. */
   width?: number;
@@ -82,6 +85,6 @@ export interface SendCountsOptions {
 
 /** Options of a new communicator. */
 export interface InfoOptions {
-  /** Its hints, such as `mpi_assert_memory_alloc_kinds`. None is inherited. */
+  /** Its hints, such as `mpi_assert_memory_alloc_kinds`. Without them, only `mpi4deno_reproducible` is inherited. */
   info?: InfoInit;
 }

@@ -37,17 +37,27 @@ export function elementCount(buffer: Located): number {
   return onHost(buffer) ? lengthOf(buffer) : buffer.length;
 }
 
-/** How many bytes `inner` starts after `outer`, or undefined if they share none. `outer` must be writable. */
-export function overlapOffset(inner: TypedArray, outer: TypedArray): number | undefined {
-  const innerBytes = inner.byteLength, outerBytes = outer.byteLength;
+/**
+ * How many bytes `inner` starts after `outer`, or undefined if they share none. `outer` must be
+ * writable. Reading `byteLength` would be slow once it had seen many kinds of array.
+ */
+export function overlapOffset(
+  inner: TypedArray,
+  outer: TypedArray,
+  innerType: ElementType,
+  outerType: ElementType = innerType,
+): number | undefined {
+  const innerBytes = lengthOf(inner) * innerType.bytes;
+  const outerBytes = lengthOf(outer) * outerType.bytes;
   if (innerBytes === 0 || outerBytes === 0) return undefined;
   const byAddress = hasLibc();
   const offset = byAddress
     ? addressOf(inner) - addressOf(outer)
     : inner.byteOffset - outer.byteOffset;
   if (offset >= outerBytes || -offset >= innerBytes) return undefined;
+  if (byAddress) return offset;
   const common = Math.max(inner.byteOffset, outer.byteOffset);
-  return byAddress || sameMemory(inner.buffer, outer.buffer, common) ? offset : undefined;
+  return sameMemory(inner.buffer, outer.buffer, common) ? offset : undefined;
 }
 
 /** A SharedArrayBuffer that is sent twice arrives as two objects, which only a write can expose. */

@@ -1,7 +1,8 @@
 /** Cuts `length` elements into `parts` even blocks. The first blocks take the remainder. */
 export function evenCounts(length: number, parts: number): number[] {
-  const base = Math.floor(length / parts), extra = length % parts;
-  return Array.from({ length: parts }, (_, part) => base + Number(part < extra));
+  const counts = new Array<number>(parts), extra = length % parts, base = (length - extra) / parts;
+  for (let part = 0; part < parts; part++) counts[part] = part < extra ? base + 1 : base;
+  return counts;
 }
 
 /** Where each block starts, and after the last of them, the total. */
@@ -11,13 +12,18 @@ export function offsetsOf(counts: readonly number[]): number[] {
   return offsets;
 }
 
-export function totalOf(counts: readonly number[]): number {
-  return counts.reduce((total, count) => total + count, 0);
+/** The sum of the counts before index `end`. */
+export function totalOf(counts: readonly number[], end: number = counts.length): number {
+  let total = 0;
+  for (let i = 0; i < end; i++) total += counts[i]!;
+  return total;
 }
 
 /** A small fingerprint by which ranks can tell that their lists differ. */
 export function fingerprintOf(counts: readonly number[]): number {
-  return counts.reduce((hash, count) => Math.imul(hash ^ count, 0x01000193), 17) >>> 2;
+  let hash = 17;
+  for (let i = 0; i < counts.length; i++) hash = Math.imul(hash ^ counts[i]!, 0x01000193);
+  return hash >>> 2;
 }
 
 /** Writes ascending ranks as in "ranks 0-3, 7". */

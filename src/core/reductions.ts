@@ -1,4 +1,4 @@
-import type { TypedArray } from "./element_types.ts";
+import type { ElementType, TypedArray } from "./element_types.ts";
 
 /** The built-in reductions: arithmetic, logical (giving 0 or 1) and bitwise (integers only). */
 export type BuiltinOp =
@@ -12,6 +12,9 @@ export type BuiltinOp =
   | "band"
   | "bor"
   | "bxor";
+
+/** The hint that asks libmpi for the left fold in rank order, as threads give it. */
+export const REPRODUCIBLE_KEY = "mpi4deno_reproducible";
 
 /** A checked reduction operation. */
 export interface Reduction {
@@ -46,22 +49,13 @@ export function builtinReduction(name: unknown): Reduction | undefined {
   return byName.get(name);
 }
 
-const [SUM, PROD, MIN, MAX] = BUILTIN_REDUCTIONS;
-
-/** `builtinReduction` for the four that suit every type, without the 15 ns of a lookup. */
-export function arithmeticReduction(name: unknown): Reduction | undefined {
-  if (name === "sum") return SUM;
-  return name === "max" ? MAX : name === "min" ? MIN : name === "prod" ? PROD : undefined;
-}
-
 export function userReduction(combine: Reduction["combine"], width: number): Reduction {
   return { code: BUILTIN_REDUCTIONS.length, name: "user", family: "user", width, combine };
 }
 
-/** Fills `array` with the value that leaves any other unchanged under a built-in reduction. */
-export function fillIdentity(array: TypedArray, reduction: Reduction, family: string): void {
-  const bits = BigInt(8 * array.BYTES_PER_ELEMENT);
-  const lowest = family === "signed" ? -(1n << bits - 1n) : 0n;
+/** The value that leaves any other unchanged under a built-in reduction. */
+function identityOf({ name }: Reduction, { family, bytes }: ElementType): number | bigint {
+  const bits = BigInt(8 * bytes), lowest = family === "signed" ? -(1n << bits - 1n) : 0n;
   const highest = lowest + (1n << bits) - 1n;
   const identities: Record<string, number | bigint> = {
     prod: 1,
@@ -70,8 +64,13 @@ export function fillIdentity(array: TypedArray, reduction: Reduction, family: st
     max: family === "float" ? -Infinity : lowest,
     band: family === "signed" ? -1 : highest,
   };
-  const identity = identities[reduction.name] ?? 0;
-  if (array instanceof BigInt64Array || array instanceof BigUint64Array) {
-    array.fill(BigInt(identity));
-  } else array.fill(Number(identity));
+  const identity = identities[name] ?? 0;
+  return bytes === 8 && family !== "float" ? BigInt(identity) : Number(identity);
+}
+
+const identities: (number | bigint)[] = [];
+
+export function fillIdentity(array: TypedArray, reduction: Reduction, type: ElementType): void {
+  const identity = identities[type.code << 4 | reduction.code] ??= identityOf(reduction, type);
+  (array as Float64Array).fill(identity as number);
 }

@@ -6,10 +6,9 @@ import { DeviceTask } from "../device/device_task.ts";
 import type { Marker, Stream } from "../device/stream.ts";
 import type { Allocator, Block } from "../memory/allocator.ts";
 import { scratchAllocator } from "../memory/cuda_kinds.ts";
-import type { Steps } from "../runtime/progress.ts";
+import type { Steps } from "../runtime/steps.ts";
 import { setup } from "../runtime/rank_state.ts";
 import type { Task } from "../runtime/task.ts";
-import { waitFor } from "../runtime/wait.ts";
 
 /** The size of a full piece: a whole number of elements of every type. */
 export const PIECE_BYTES: number = Math.max(64, setup.tuning.staging_bytes & ~63);
@@ -28,18 +27,6 @@ export interface Piece {
 /** Ends when the work that is on `cuda.stream` now is complete. */
 export function earlierWork(): Task<void> {
   return new DeviceTask(streamInUse()?.markIfBusy());
-}
-
-/** Runs steps to their end, blocking. An error reaches the caller, and does not stop the job. */
-export function runBlocking<T>(steps: Steps<T>): T {
-  try {
-    for (let next = steps.next();; next = steps.next()) {
-      if (next.done) return next.value;
-      waitFor(next.value);
-    }
-  } finally {
-    steps.return(undefined as T);
-  }
 }
 
 interface Slot {

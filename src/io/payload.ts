@@ -1,5 +1,5 @@
 import type { MemoryPolicy } from "../cuda/policy.ts";
-import { download, runBlocking, type Span, upload } from "../cuda/staging.ts";
+import { download, type Span, upload } from "../cuda/staging.ts";
 import { type DeviceBuffer, onHost } from "../core/buffers.ts";
 import {
   bytesOf,
@@ -9,6 +9,7 @@ import {
 } from "../core/element_types.ts";
 import { describe } from "../core/errors.ts";
 import { type Data, Memory, retain } from "../memory/memory.ts";
+import { runBlocking } from "../runtime/steps.ts";
 import type { Handle } from "./handle.ts";
 import type { Access } from "./layout.ts";
 

@@ -12,7 +12,11 @@ import { heap } from "../runtime/heap.ts";
 import { failJob, stopError, withdraw } from "../runtime/job.ts";
 import { CONCLUDED } from "../runtime/layout.ts";
 import { endThread, rankState, resetRank, setup } from "../runtime/rank_state.ts";
-import { newlyPendingRequests, rejectPendingRequests } from "../runtime/request.ts";
+import {
+  newlyPendingRequests,
+  rejectPendingRequests,
+  throwUnseenFailure,
+} from "../runtime/pending.ts";
 import { packError, unwrapSuppressed } from "./packed_error.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
 import { seal, unseal } from "./protocol.ts";
@@ -152,11 +156,12 @@ class Rank {
     if (typeof main !== "function") return;
     if (reset) {
       resetRank();
-      this.#context.reconnect(this.#backend.joinWorld(this.#context.policy));
+      this.#context.connect(this.#backend.joinWorld(this.#context.policy));
     }
     const value = await main(this.#world, ...unseal(args));
     // A rejection that nobody handled is reported only on the next turn.
     await nextTurn();
+    throwUnseenFailure();
     const pending = newlyPendingRequests();
     this.#backend.endCall(last);
     warnOf("returned with requests pending", pending);

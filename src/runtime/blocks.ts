@@ -1,82 +1,100 @@
 // Blocks of the shared heap, in powers of two, with no lock. A block belongs to the thread that
-// allocated it; whoever finishes with it pushes it on that thread's stack.
+// allocated it, and whoever finishes with it puts it on that thread's list. Before the heap grows
+// much, free blocks are taken from every thread, and are halved or joined to make other sizes.
 
 import { MpiError } from "../core/errors.ts";
-import { heap } from "./heap.ts";
-import { BLOCKS, BLOCKS_USED, RETURNED_BLOCKS, threadRecord } from "./layout.ts";
-import { onReset, rankState, setup } from "./rank_state.ts";
+import { heap, instantiate } from "./heap.ts";
+import { BLOCKS_ALLOWED, BLOCKS_USED, firstBlock, FREE_BLOCKS } from "./layout.ts";
+import { RETURNED_BLOCKS, threadRecord } from "./layout.ts";
+import { rankState, setup } from "./rank_state.ts";
+import { BLOCKS } from "./wasm/binaries.generated.ts";
 
-const { words, load, exchange, compareExchange } = heap;
-const { thread } = setup;
-const capacity = heap.buffer.byteLength - BLOCKS;
+const { words, load, store, exchange, compareExchange } = heap;
+const { thread, threads } = setup;
+const FIRST = firstBlock(threads), CAPACITY = heap.buffer.byteLength - FIRST;
+const SMALLEST = 6, LARGEST = 30;
+/** The heap grows to this many bytes before it is first searched for free blocks. */
+const FIRST_ALLOWANCE = 32 * 2 ** 20;
 
 /** How full the heap may get for each purpose, so that messages can always be acknowledged. */
-export const FOR_BOARDS = Math.floor(capacity / 2);
-export const FOR_MESSAGES = Math.floor(capacity * 0.875);
-export const FOR_PROTOCOL = capacity;
+export const FOR_MESSAGES: number = Math.floor(CAPACITY * 0.875);
+export const FOR_PROTOCOL: number = CAPACITY;
 
-/** The first free block of each size. A free block's first word is the next one. */
-const freeLists = new Int32Array(32);
-onReset(() => freeLists.fill(0));
+interface Blocks {
+  /** A 64-byte-aligned block of unspecified contents, unless the heap is fuller than `limit`. */
+  allocBlock(bytes: number, limit: number): number;
+  freeBlock(block: number, bytes: number, owner: number): void;
+}
 
-const sizeClassOf = (bytes: number) => bytes <= 64 ? 6 : 32 - Math.clz32(bytes - 1);
-const returnedStack = (owner: number, sizeClass: number) =>
-  threadRecord(owner) + RETURNED_BLOCKS + 4 * sizeClass;
+export const { allocBlock, freeBlock }: Blocks = instantiate<Blocks>(BLOCKS, { newBlock });
 
-/** A 64-byte-aligned block of unspecified contents, or 0 if the heap is fuller than `limit`. */
-export function tryAllocBlock(bytes: number, limit: number): number {
-  const sizeClass = sizeClassOf(bytes);
-  const block = freeLists[sizeClass]! || exchange(returnedStack(thread, sizeClass), 0);
-  if (block !== 0) {
-    freeLists[sizeClass] = words[block >> 2]!;
-    return block;
-  }
+/** For a thread that has no free block of a size. */
+function newBlock(sizeClass: number, limit: number): number {
   for (;;) {
     const used = load(BLOCKS_USED), grown = used + 2 ** sizeClass;
-    if (grown > limit) return scavenge(sizeClass);
-    if (compareExchange(BLOCKS_USED, used, grown) === used) return BLOCKS + used;
+    if (grown <= Math.min(limit, load(BLOCKS_ALLOWED) || FIRST_ALLOWANCE)) {
+      if (compareExchange(BLOCKS_USED, used, grown) === used) return FIRST + used;
+      continue;
+    }
+    const block = reuse(sizeClass) || (joinFreeBlocks(), reuse(sizeClass));
+    if (block !== 0) return block;
+    if (grown <= limit) store(BLOCKS_ALLOWED, Math.min(CAPACITY, 2 * grown));
+    else throw heapFull(used);
   }
 }
 
-/** In a full heap: takes over blocks that wait for other threads, or else halves a larger one. */
-function scavenge(sizeClass: number): number {
-  if (sizeClass > 30) return 0;
-  let block = freeLists[sizeClass]!;
-  for (let owner = 0; block === 0 && owner < setup.threads; owner++) {
-    block = exchange(returnedStack(owner, sizeClass), 0);
-  }
-  if (block !== 0) freeLists[sizeClass] = words[block >> 2]!;
-  else if ((block = scavenge(sizeClass + 1)) !== 0) {
-    freeBlock(block + 2 ** sizeClass, 2 ** sizeClass, thread);
-  }
-  return block;
-}
-
-export function allocBlock(bytes: number, limit: number): number {
-  const block = tryAllocBlock(bytes, limit);
-  if (block !== 0) return block;
-  throw new MpiError(
+function heapFull(used: number): MpiError {
+  return new MpiError(
     "OUT_OF_MEMORY",
-    `Cannot hold another message: those not yet received fill the job's ${
-      Math.round(capacity / 2 ** 20)
-    } MiB of shared memory; receive some, or pace the sender with ssend`,
+    `Cannot hold another message: those not yet received fill ${
+      Math.round(used / 2 ** 20)
+    } MiB, all that the job's shared memory has for them; receive some, or pace the sender with ssend`,
     { rank: rankState.rank },
   );
 }
 
-export function freeBlock(block: number, bytes: number, owner: number): void {
-  const sizeClass = sizeClassOf(bytes);
-  if (owner === thread) {
-    words[block >> 2] = freeLists[sizeClass]!;
-    freeLists[sizeClass] = block;
-    return;
+/** Takes one of a thread's two lists whole, and returns its first block, or 0. */
+function takeList(owner: number, sizeClass: number): number {
+  const lists = threadRecord(owner) + 4 * sizeClass;
+  return exchange(lists + FREE_BLOCKS, 0) || exchange(lists + RETURNED_BLOCKS, 0);
+}
+
+/** A free block of any thread's, halved as often as it needs to be, or 0. */
+function reuse(sizeClass: number): number {
+  for (let turn = 0; turn < threads; turn++) {
+    for (let found = sizeClass; found <= LARGEST; found++) {
+      const block = takeList((thread + turn) % threads, found);
+      if (block === 0) continue;
+      // This thread's own list is empty, since it was searched first and nobody else fills it.
+      store(threadRecord(thread) + FREE_BLOCKS + 4 * found, words[block >> 2]!);
+      while (found-- > sizeClass) freeBlock(block + 2 ** found, 2 ** found, thread);
+      return block;
+    }
   }
-  // A stack is only ever taken whole, so a stale top cannot be mistaken for a new one.
-  const stack = returnedStack(owner, sizeClass);
-  for (let top = 0;;) {
-    words[block >> 2] = top;
-    const found = compareExchange(stack, top, block);
-    if (found === top) return;
-    top = found;
+  return 0;
+}
+
+/** Takes every free block, and gives this thread the largest ones that their runs can be cut into. */
+function joinFreeBlocks(): void {
+  // A block's offset leaves its low bits free for its size class.
+  const free: number[] = [];
+  for (let owner = 0; owner < threads; owner++) {
+    for (let sizeClass = SMALLEST; sizeClass <= LARGEST; sizeClass++) {
+      for (let block of [takeList(owner, sizeClass), takeList(owner, sizeClass)]) {
+        for (; block !== 0; block = words[block >> 2]!) free.push(block | sizeClass);
+      }
+    }
+  }
+  const sorted = Int32Array.from(free).sort();
+  for (let next = 0; next < sorted.length;) {
+    let start = sorted[next]! & ~63, end = start;
+    while (next < sorted.length && (sorted[next]! & ~63) === end) {
+      end += 2 ** (sorted[next++]! & 63);
+    }
+    while (start < end) {
+      const bytes = 2 ** (31 - Math.clz32(end - start));
+      freeBlock(start, bytes, thread);
+      start += bytes;
+    }
   }
 }

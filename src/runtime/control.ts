@@ -8,17 +8,14 @@ export interface StopCause {
   rank?: number;
 }
 
-export const PAGE_BYTES = 65536;
-/** Just under 2 GiB, so that every offset is a 31-bit integer. */
-export const MAX_PAGES = 32767;
 export const MIN_PAGES = 256;
 
 /** Reserves a job's heap: as much address space as the system grants, up to 2 GiB. */
-export function createHeap(pages: number = MAX_PAGES): WebAssembly.Memory {
+export function createHeap(pages: number = at.MAX_PAGES): WebAssembly.Memory {
   try {
     return new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true });
   } catch (error) {
-    if (pages * PAGE_BYTES < 4 * at.BLOCKS) throw error;
+    if (pages < 8 * MIN_PAGES) throw error;
     return createHeap(pages >> 1);
   }
 }
@@ -65,7 +62,7 @@ export class Control {
     this.#bytes.fill(0, 0, at.FAILURE_TEXT);
     this.#bytes.fill(0, at.threadRecord(0), at.threadRecord(threads));
     this.#bytes.fill(0, at.queueHead(0, 0), at.queueHead(0, threads));
-    at.clearBoard(this.#words, at.WORLD_BOARD, Math.min(threads, at.MAX_BOARD_RANKS));
+    this.#bytes.fill(0, at.worldBoard(threads), at.firstBlock(threads));
   }
 
   writeJson(offset: number, capacity: number, value: unknown): void {

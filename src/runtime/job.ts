@@ -11,7 +11,7 @@ import * as layout from "./layout.ts";
 import { onReset, rankState, setup } from "./rank_state.ts";
 
 const { words, load, store, storeThenLoad, exchange } = heap;
-const { BELL, COPYING, STATE, threadRecord, WATCHED_SHIFT } = layout;
+const { BELL, COPYING, STATE, threadRecord } = layout;
 const { copyBytes } = libc;
 const { thread, threads } = setup;
 const copying = threadRecord(thread) + COPYING;
@@ -90,9 +90,4 @@ export function copyAcross(to: number, from: number, bytes: number): void {
 export function wake(peer: number): void {
   const bell = threadRecord(peer) + BELL;
   if (load(bell) !== 0 && exchange(bell, 0) !== 0) Atomics.notify(words, bell >> 2);
-}
-
-/** Wakes a thread only if it sleeps for this thread's post on a board. */
-export function wakeIfWatching(peer: number): void {
-  if (load(threadRecord(peer) + BELL) >> WATCHED_SHIFT === thread + 1) wake(peer);
 }

@@ -1,7 +1,11 @@
 // Byte offsets in a job's shared heap. Words that different threads write lie on different
-// 64-byte cache lines. Pages cost nothing until they are touched.
+// 64-byte cache lines. Pages cost nothing until they are touched. The WebAssembly sources use these
+// names too.
 
 export const MAX_RANKS = 512;
+export const PAGE_BYTES = 65536;
+/** Just under 2 GiB, so that every offset is a 31-bit integer. */
+export const MAX_PAGES = 32767;
 
 // The job as a whole.
 /** 0 while all is well, FAILING while the cause is being written, then FAILED. */
@@ -10,6 +14,8 @@ export const FAILING = 1;
 export const FAILED = 2;
 /** How many bytes of the block area have been handed out. */
 export const BLOCKS_USED = 64;
+/** Past this many, freed blocks are reused at other sizes before more are handed out. */
+export const BLOCKS_ALLOWED = 68;
 /** How many rank functions have returned, over all calls. */
 export const RETURNED = 128;
 /** How many ranks have concluded the present call, and 2^16 for each of them that has no result. */
@@ -18,8 +24,8 @@ export const FAILURE_TEXT = 256;
 export const FAILURE_TEXT_BYTES = 65536 - FAILURE_TEXT;
 
 // One record per thread. The stride is odd in cache lines, so that records share no cache set.
-const THREADS = 65536;
-const THREAD_BYTES = 2048 + 64;
+export const THREADS = 65536;
+export const THREAD_BYTES = 2048 + 64;
 export const threadRecord = (thread: number): number => THREADS + thread * THREAD_BYTES;
 /** Non-zero while the thread wants waking. Whoever gives it work swaps in 0 and notifies. */
 export const BELL = 0;
@@ -27,21 +33,17 @@ export const ASLEEP = 1;
 export const AWAITING = 2;
 /** Asleep for long, with WAIT_TEXT written. */
 export const STUCK = 4;
-/** Above this shift: 1 + the thread whose post on a board it sleeps for. */
-export const WATCHED_SHIFT = 8;
 /** 1 while the thread reads or writes another's memory by address. */
 export const COPYING = 64;
 /** Counts the times that the thread became STUCK. */
 export const EPOCH = 128;
 /** 1 + the core on which the thread last had a long wait. */
 export const CORE = 132;
-/** How many threads have been waiting a while for this one's post on a board, and may be asleep. */
-export const WATCHERS = 192;
-/** One stack per size class, of this thread's blocks that others have finished with. */
+/** What RETURNED reads at the end of the last call that the thread has returned from. */
+export const HAS_RETURNED = 136;
+/** Two lists of the thread's free blocks per size class: those just given back, and those at hand. */
 export const RETURNED_BLOCKS = 256;
-/** Under a timeout: pairs of 1 + a context, and how many collectives the thread has begun there. */
-export const BEGUN = 384;
-export const BEGUN_PAIRS = 16;
+export const FREE_BLOCKS = 384;
 export const WAIT_TEXT = 512;
 export const WAIT_TEXT_BYTES = THREAD_BYTES - WAIT_TEXT;
 
@@ -50,26 +52,27 @@ const QUEUE_HEADS = threadRecord(MAX_RANKS);
 export const queueHead = (from: number, to: number): number =>
   QUEUE_HEADS + 4 * (to * MAX_RANKS + from);
 
-// A board has one lane per rank, and each lane a ring of slots.
-export const BOARD_SLOTS = 8;
-export const SLOT_BYTES = 32768 + 128;
-export const LANE_BYTES = BOARD_SLOTS * SLOT_BYTES;
-export const boardBytes = (ranks: number): number => 128 + ranks * LANE_BYTES;
-export const slotAt = (board: number, rank: number, round: number): number =>
-  board + 128 + rank * LANE_BYTES + (round & BOARD_SLOTS - 1) * SLOT_BYTES;
-export const WORLD_BOARD = queueHead(0, MAX_RANKS);
-export const MAX_BOARD_RANKS = 16;
-
-/** A thread's working space for folding is a block of two halves, each 32 KiB and some slack. */
+// One workspace per thread, which no other touches.
+const WORKSPACES = queueHead(0, MAX_RANKS);
+/** Where a short copy out of the heap stops on its way. */
+export const LANDING = 0;
+export const LANDING_BYTES = 256;
+/** The ends of the thread's queues. */
+export const QUEUE_ENDS = LANDING + LANDING_BYTES + 64;
+/** For folding: two halves, each 32 KiB and some slack. */
+export const SCRATCH = QUEUE_ENDS + 64 + 32 * MAX_RANKS;
 export const SCRATCH_HALF = 32768 + 8192;
+export const workspace = (thread: number): number =>
+  WORKSPACES + thread * (SCRATCH + 2 * SCRATCH_HALF);
+
+// A board has one lane per rank, and each lane a ring of slots.
+export const BOARD_SLOTS = 32;
+export const SLOT_BYTES = 128;
+export const LANE_SLOTS = 256;
+export const LANE_BYTES = LANE_SLOTS + BOARD_SLOTS * SLOT_BYTES;
+/** Room for the lanes to start on a pair of cache lines, which processors fetch together. */
+export const boardBytes = (ranks: number): number => 128 + ranks * LANE_BYTES;
+export const worldBoard = (threads: number): number => workspace(threads);
 
 /** The rest is cut into blocks on demand. */
-export const BLOCKS = WORLD_BOARD + boardBytes(MAX_BOARD_RANKS);
-
-/** Empties a board whose memory has been used before. */
-export function clearBoard(words: Int32Array, board: number, ranks: number): void {
-  words[board >> 2] = 0;
-  for (let rank = 0; rank < ranks; rank++) {
-    for (let round = 0; round < BOARD_SLOTS; round++) words[slotAt(board, rank, round) >> 2] = 0;
-  }
-}
+export const firstBlock = (threads: number): number => worldBoard(threads) + boardBytes(threads);

@@ -1,127 +1,165 @@
 import { describe, MpiError } from "../core/errors.ts";
-import { addWaiter, removeWaiter, type Waiter } from "./await.ts";
-import { callSite } from "./deadlock.ts";
-import { throwIfStopped } from "./job.ts";
+import { addWaiter, isAwaiting, removeWaiter, Waiter } from "./await.ts";
+import { captureStack } from "./call_site.ts";
+import * as requests from "./pending.ts";
+import type { Completion, Owner } from "./pending.ts";
 import { progress } from "./progress.ts";
-import { rankState, setup } from "./rank_state.ts";
-import type { Task, Waitable } from "./task.ts";
-import { idle } from "./wait.ts";
+import { rankState } from "./rank_state.ts";
+import { spin } from "./spin.ts";
+import { PlainTask, type Task, type Waitable } from "./task.ts";
+import * as waiting from "./wait.ts";
 
-/** The tasks of this rank's unfinished requests, which keeps their buffers alive. */
-const pending = new Set<Task>();
-const warned = new WeakSet<Task>();
+const { activity, noteFailure, noteSeen, pending } = requests;
+const { block, idle } = waiting;
+const { isArray } = Array;
 
-let combining = false;
+/** Counts endings, so that `waitAny` can take requests in turn. */
+const clock = { endings: 0 };
 
-/** Runs a user's reduction, which is called in the middle of the library's own work. */
-export function withoutCommunication(combine: () => void): void {
-  combining = true;
-  try {
-    combine();
-  } finally {
-    combining = false;
-  }
-}
-
-/** Starts every library call: fails if the job has stopped, and advances pending requests. */
-export function enterLibrary(): void {
-  if (combining) throw new TypeError("Cannot communicate inside combine; only compute there");
-  if (pending.size > 0) progress();
-  else throwIfStopped();
-}
-
-/** Describes the pending requests that no earlier call has described. */
-export function newlyPendingRequests(): string[] {
-  if (pending.size === 0) return [];
-  const tasks = [...pending].filter((task) => !warned.has(task));
-  for (const task of tasks) warned.add(task);
-  return tasks.map((task) => task.describe());
-}
-
-/** Fails every pending request, in a job that has stopped. */
-export function rejectPendingRequests(error: unknown): void {
-  for (const task of pending) task.reject(error);
-}
-
-/** Turns a task's value into the request's, when it ends. `release` runs even if it failed. */
-export interface Completion<V, T> {
-  finish(value: V): T;
-  release?(): void;
+/** What is known of a request for as long as it is pending. */
+interface Entry {
+  readonly task: Task;
+  place: number;
+  readonly request: MpiRequest;
+  readonly owner: Owner | undefined;
+  readonly completion: Completion | undefined;
+  readonly isReceive: boolean;
+  listeners: (() => void)[] | undefined;
 }
 
 /** Makes the request that a user holds for a task. */
-export let createRequest: <V, T>(task: Task<V>, completion: Completion<V, T>) => MpiRequest<T>;
+export let createRequest: <V, T = V>(
+  task: Task<V>,
+  completion?: Completion<V, T>,
+  owner?: Owner,
+  isReceive?: boolean,
+) => MpiRequest<T>;
 
-/** Calls `listener` when a request ends, or at once if it has. */
-export let onRequestEnd: (request: MpiRequest, listener: () => void) => void;
+/** Calls `listener` with the ended task when a request ends, or at once if it has. */
+export let onRequestEnd: (request: MpiRequest, listener: (ended: Task) => void) => void;
+
+/** A task that has ended with what `completion` makes of another's result. */
+function completed(task: Task, completion: Completion): Task {
+  const outcome = new PlainTask("a request");
+  try {
+    outcome.resolve(completion.finish(task.result()));
+  } catch (error) {
+    outcome.reject(error);
+  }
+  completion.release?.();
+  return outcome;
+}
 
 /**
  * An operation under way. It keeps its buffers alive. `wait()` blocks the rank, whereas `await`
- * leaves its event loop free.
+ * leaves its event loop free. If it fails and nobody waits for it, its rank fails when it returns.
  */
 export class MpiRequest<T = unknown> implements PromiseLike<T> {
-  readonly #task: Task;
-  #outcome: { value: T } | { error: unknown } | undefined;
-  #listeners: (() => void)[] | undefined;
+  #task: Task;
+  #turn = 0;
 
   static {
-    createRequest = (task, completion) => new MpiRequest(task, completion);
+    const end = (entry: Entry) => {
+      const { task, place, owner } = entry, last = pending.pop()!;
+      if (last !== entry) (pending[place] = last).place = place;
+      if (entry.isReceive) activity.receives--;
+      entry.request.#settle(task, entry.completion);
+      if (owner !== undefined && --owner.requests === 0) owner.onIdle();
+      if (entry.listeners !== undefined) { for (const listener of entry.listeners) listener(); }
+    };
+    createRequest = <V, T>(
+      task: Task<V>,
+      completion?: Completion<V, T>,
+      owner?: Owner,
+      isReceive = false,
+    ) => {
+      const request = new MpiRequest<T>(task);
+      if (task.done) request.#settle(task, completion);
+      else {
+        const place = pending.length;
+        const entry = { task, place, request, owner, completion, isReceive, listeners: undefined };
+        pending.push(task.holder = entry);
+        task.onDone = end;
+        if (isReceive) activity.receives++;
+        if (owner !== undefined) owner.requests++;
+      }
+      return request;
+    };
     onRequestEnd = (request, listener) => {
-      if (request.#outcome) listener();
-      else (request.#listeners ??= []).push(listener);
+      const tell = () => listener(request.#task);
+      if (request.#task.done) tell();
+      else ((request.#task.holder as Entry).listeners ??= []).push(tell);
     };
   }
 
-  private constructor(task: Task, completion: Completion<unknown, T>) {
-    this.#task = task;
-    if (task.done) this.#end(completion);
-    else {
-      pending.add(task);
-      task.onDone = () => {
-        pending.delete(task);
-        this.#end(completion);
-      };
+  private constructor(task: Task) {
+    if (task === undefined) {
+      throw new TypeError("Cannot construct an MpiRequest; call isend, irecv or the like");
     }
+    this.#task = task;
   }
 
-  #end(completion: Completion<unknown, T>): void {
-    try {
-      this.#outcome = { value: completion.finish(this.#task.result()) };
-    } catch (error) {
-      this.#outcome = { error };
-    }
-    completion.release?.();
-    if (this.#listeners) { for (const listener of this.#listeners) listener(); }
+  #settle(task: Task, completion: Completion | undefined): void {
+    if (completion !== undefined) task = this.#task = completed(task, completion);
+    if (task.failed) noteFailure(task.value);
+    this.#turn = clock.endings = clock.endings + 1 | 0;
   }
 
   #result(): T {
-    if ("error" in this.#outcome!) throw this.#outcome.error;
-    return this.#outcome!.value;
+    const task = this.#task;
+    if (!task.failed) return task.value as T;
+    noteSeen(task.value);
+    throw task.value;
   }
 
   static #check(action: string, requests: readonly MpiRequest[]): void {
-    if (!Array.isArray(requests)) {
+    if (!isArray(requests)) {
       throw new TypeError(`Cannot ${action} on ${describe(requests)}; pass an array of requests`);
     }
-    const index = requests.findIndex((r) => typeof r !== "object" || r === null || !(#task in r));
-    if (index < 0) return;
-    throw new TypeError(
-      `Cannot ${action}: requests[${index}] is ${describe(requests[index])}; pass an MpiRequest`,
-    );
+    for (let i = 0; i < requests.length; i++) {
+      const request = requests[i];
+      if (typeof request === "object" && request !== null && #task in request) continue;
+      throw new TypeError(
+        `Cannot ${action}: requests[${i}] is ${describe(request)}; pass an MpiRequest`,
+      );
+    }
   }
 
-  /** Blocks until all have ended. Returns their results in order, or throws the first error. */
+  /**
+   * Blocks until all have ended. Returns their results in order, or throws the first error.
+   *
+   * @example Swap a value with both neighbours
+   * ```ts
+   * const [left, right] = [(comm.rank + comm.size - 1) % comm.size, (comm.rank + 1) % comm.size];
+   * const [fromLeft] = MpiRequest.waitAll([
+   *   comm.irecv(Int32Array, { source: left }),
+   *   comm.isend(Int32Array.of(comm.rank), right),
+   * ]);
+   * ```
+   */
   static waitAll<const R extends readonly MpiRequest[]>(
     requests: R,
   ): { -readonly [I in keyof R]: Awaited<R[I]> } {
     MpiRequest.#check("waitAll", requests);
-    for (const request of requests) request.#block();
-    return requests.map((request) => request.#result()) as {
-      -readonly [I in keyof R]: Awaited<R[I]>;
-    };
+    const results = new Array<unknown>(requests.length);
+    let failed = false;
+    for (let i = 0; i < requests.length; i++) {
+      const request = requests[i]!;
+      if (!request.#task.done) block(request.#task);
+      results[i] = request.#task.value;
+      failed ||= request.#task.failed;
+    }
+    if (failed) MpiRequest.#throwFirst(requests);
+    return results as { -readonly [I in keyof R]: Awaited<R[I]> };
   }
 
-  /** Blocks until one has ended, and returns the first such. Leave it out of the next call. */
+  static #throwFirst(requests: readonly MpiRequest[]): never {
+    const errors = requests.flatMap((request) => request.#task.failed ? [request.#task.value] : []);
+    errors.forEach(noteSeen);
+    throw errors[0];
+  }
+
+  /** Blocks until one has ended, and returns the one that did so first. Leave it out of the next call. */
   static waitAny<const R extends readonly MpiRequest[]>(
     requests: R,
   ): { index: number; value: Awaited<R[number]> } {
@@ -129,25 +167,33 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
     if (requests.length === 0) {
       throw new RangeError("Cannot waitAny: requests is empty; pass at least one request");
     }
-    const tasks = requests.map((request) => request.#task);
-    const subject: Waitable = {
-      describe: () => `waitAny of ${tasks.map((task) => task.describe()).join(", ")}`,
-      missingRanks: () =>
-        [...new Set(tasks.flatMap((task) => task.missingRanks()))].sort((a, b) => a - b),
-    };
-    for (let round = 0;; round = idle(round, subject)) {
-      const index = tasks.findIndex((task) => task.done);
-      if (index >= 0) return { index, value: requests[index]!.#result() as Awaited<R[number]> };
+    // Without this, requests that end as they start would keep the others from being looked at.
+    progress();
+    let index = MpiRequest.#firstEnded(requests);
+    if (index < 0) {
+      const subject = anyOf(() => requests.map((request) => request.#task));
+      for (let round = 0, seen = clock.endings; index < 0;) {
+        round = idle(round, subject);
+        if (seen !== (seen = clock.endings)) index = MpiRequest.#firstEnded(requests);
+      }
     }
+    const request = requests[index]!;
+    request.#turn = clock.endings = clock.endings + 1 | 0;
+    return { index, value: request.#result() as Awaited<R[number]> };
   }
 
-  #block(): void {
-    for (let round = 0; !this.#task.done;) round = idle(round, this.#task);
+  static #firstEnded(requests: readonly MpiRequest[]): number {
+    let first = -1;
+    for (let i = 0; i < requests.length; i++) {
+      if (!requests[i]!.#task.done) continue;
+      if (first < 0 || (requests[i]!.#turn - requests[first]!.#turn | 0) < 0) first = i;
+    }
+    return first;
   }
 
   /** Blocks until the operation has ended, and returns its result. */
   wait(): T {
-    this.#block();
+    if (!this.#task.done) block(this.#task);
     return this.#result();
   }
 
@@ -168,16 +214,22 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
     return true;
   }
 
-  #promise(): Promise<T> {
+  /** Going through the event loop costs 25 µs or more, so a reply that is nearly here is worth a look. */
+  #look(): Error | undefined {
+    try {
+      if (!this.#task.done && !isAwaiting()) progress(spin.glances);
+    } catch {
+      // The job has stopped, which the wait will report.
+    }
+    return this.#task.done ? undefined : captureStack();
+  }
+
+  /** `stack` says where the user awaits it. */
+  #promise(stack: Error | undefined): Promise<T> {
+    if (this.#task.done && !this.#task.failed) return Promise.resolve(this.#task.value as T);
     return new Promise<void>((resolve, reject) => {
-      if (this.#outcome) return resolve();
-      const timed = setup.timeout !== Infinity;
-      const waiter: Waiter = {
-        task: this.#task,
-        deadline: timed ? performance.now() + setup.timeout : Infinity,
-        site: timed ? callSite() : "",
-        reject,
-      };
+      if (this.#task.done) return resolve();
+      const waiter = new Waiter(this.#task, stack, reject);
       onRequestEnd(this, () => {
         removeWaiter(waiter);
         resolve();
@@ -187,22 +239,28 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   }
 
   /** As `Promise.prototype.then`. */
-  then<A = T, B = never>(
-    onFulfilled?: ((value: T) => A | PromiseLike<A>) | null,
-    // deno-lint-ignore no-explicit-any -- as in Promise, which the contract copies
-    onRejected?: ((reason: any) => B | PromiseLike<B>) | null,
-  ): Promise<A | B> {
-    return this.#promise().then(onFulfilled, onRejected);
+  get then(): Promise<T>["then"] {
+    // `await` reads this property while the user's code is on the stack, but calls it later.
+    const stack = this.#look();
+    return (onFulfilled, onRejected) => this.#promise(stack).then(onFulfilled, onRejected);
   }
 
   /** As `Promise.prototype.catch`. */
   // deno-lint-ignore no-explicit-any -- as in Promise, which the contract copies
   catch<B = never>(onRejected?: ((reason: any) => B | PromiseLike<B>) | null): Promise<T | B> {
-    return this.#promise().catch(onRejected);
+    return this.#promise(this.#look()).catch(onRejected);
   }
 
   /** As `Promise.prototype.finally`. */
   finally(onFinally?: (() => void) | null): Promise<T> {
-    return this.#promise().finally(onFinally);
+    return this.#promise(this.#look()).finally(onFinally);
   }
+}
+
+function anyOf(tasks: () => Task[]): Waitable {
+  return {
+    describe: () => `waitAny of ${tasks().map((task) => task.describe()).join(", ")}`,
+    missingRanks: () =>
+      [...new Set(tasks().flatMap((task) => task.missingRanks()))].sort((a, b) => a - b),
+  };
 }

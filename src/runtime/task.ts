@@ -1,36 +1,42 @@
-import type { Signature } from "../core/signature.ts";
-
 /** Whatever a rank can wait for, as timeouts and deadlock reports see it. */
 export interface Waitable {
   /** The call, as in `recv(source 1, tag 7)`. */
   describe(): string;
   /** The ranks of the world that it is waiting for, where they are known. */
   missingRanks(): number[];
-  /** For a collective: its communicator's id and its signature. */
-  collective?(): { context: number; signature: Signature } | undefined;
-  /** The thread whose post on a board would end the wait. */
-  readonly watched?: number;
   /** True for a wait that is no operation of the user's, and so never times out. */
   readonly patient?: boolean;
+  /** Where the user waits for it, as `callSite` gives it, if that is not on the stack. */
+  readonly site?: string;
 }
 
-/** An operation under way. It ends once, with a value or an error. */
+/**
+ * An operation under way. It ends once, with a value or an error.
+ *
+ * Every call makes one, so its fields, and those of the subclasses on that path, are only declared:
+ * initializers would be one more function per class for V8 to run and compile.
+ */
 export abstract class Task<T = unknown> implements Waitable {
-  done = false;
-  failed = false;
-  value: T | undefined = undefined;
-  error: unknown = undefined;
-  /** Called when it ends. It must not communicate: use `defer` for that. */
-  onDone: (() => void) | undefined = undefined;
+  declare done: boolean;
+  declare failed: boolean;
+  /** Or the error. */
+  declare value: unknown;
+  /** Called with `holder` when it ends. It must not communicate: use `defer` for that. */
+  declare onDone: ((holder: never) => void) | undefined;
+  declare holder: unknown;
+
+  constructor() {
+    this.done = false;
+    this.failed = false;
+    this.value = undefined;
+    this.onDone = undefined;
+    this.holder = undefined;
+  }
 
   abstract describe(): string;
 
   missingRanks(): number[] {
     return [];
-  }
-
-  collective(): ReturnType<NonNullable<Waitable["collective"]>> {
-    return undefined;
   }
 
   /** Withdraws a receive that nothing has matched, and says whether it did. */
@@ -42,20 +48,19 @@ export abstract class Task<T = unknown> implements Waitable {
     if (this.done) return this;
     this.done = true;
     this.value = value;
-    this.onDone?.();
+    this.onDone?.(this.holder as never);
     return this;
   }
 
   reject(error: unknown): this {
     if (this.done) return this;
     this.failed = true;
-    this.error = error;
-    return this.resolve(undefined as T);
+    return this.resolve(error as T);
   }
 
   /** The value of a task that has ended, or its error, thrown. */
   result(): T {
-    if (this.failed) throw this.error;
+    if (this.failed) throw this.value;
     return this.value as T;
   }
 }
@@ -73,3 +78,6 @@ export class PlainTask<T> extends Task<T> {
     return this.#description;
   }
 }
+
+/** Stands for any operation that had ended by the time it was started. */
+export const DONE: Task<void> = new PlainTask<void>("nothing").resolve();

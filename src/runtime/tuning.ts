@@ -8,13 +8,11 @@ export const DEFAULT_TUNING = {
   stream_bytes: 16384,
   /** Without FFI, data in a SharedArrayBuffer is copied once, from this size on. */
   shared_buffer_bytes: 262144,
-  /** Communicators up to this size meet on a board, where each rank reads all others. At most 16. */
-  board_ranks: 16,
   /** What one rank posts on a board in one round. From 256 to 32768. */
   board_bytes: 32768,
   /** From this size on, collectives read and write other ranks' buffers by address. */
   direct_bytes: 16384,
-  /** Up to this total, collectives over messages take log2(ranks) steps. At most 32768. */
+  /** Up to this total, the basic collectives take log2(ranks) steps. At most 32768. */
   gathered_bytes: 32768,
   /** The most that one rank folds in one round of a reduction over messages. */
   segment_bytes: 262144,
@@ -29,13 +27,12 @@ export type Tuning = typeof DEFAULT_TUNING;
 const LIMITS: Partial<Record<keyof Tuning, [number, number]>> = {
   eager_bytes: [4096, 65536],
   stream_bytes: [64, 65536],
-  board_ranks: [0, 16],
   board_bytes: [256, 32768],
   gathered_bytes: [0, 32768],
   largest_count: [8, 2 ** 31 - 1],
 };
 
-/** Reads `$MPI4DENO_TUNING`, such as "direct_bytes:64,board_ranks:0". */
+/** Reads `$MPI4DENO_TUNING`, such as "direct_bytes:64,board_bytes:256". */
 export function parseTuning(text = ""): Tuning {
   const tuning = { ...DEFAULT_TUNING };
   for (const setting of text.split(",").filter((setting) => setting.trim() !== "")) {

@@ -1,64 +1,34 @@
-// Blocking: spin, then yield, then sleep. Every wait in the library is this loop:
+// Blocking: look, linger, then sleep. Every wait in the library is `block`, or this loop:
 //
 //     for (let round = 0; !ready();) round = idle(round, subject);
 
-import { yieldCore } from "../../ffi/libc.ts";
-import { listRanks } from "../core/counts.ts";
-import { MpiError } from "../core/errors.ts";
-import { yieldOrMove } from "./cores.ts";
-import { callSite, declareStuck } from "./deadlock.ts";
+import { declareStuck } from "./deadlock.ts";
 import { heap } from "./heap.ts";
 import { failJob } from "./job.ts";
-import { ASLEEP, AWAITING, BELL, threadRecord, WATCHED_SHIFT } from "./layout.ts";
-import { isWatching, progress } from "./progress.ts";
-import { rankState, setup } from "./rank_state.ts";
+import { ASLEEP, AWAITING, BELL, threadRecord } from "./layout.ts";
+import { Patience } from "./patience.ts";
+import * as advancing from "./progress.ts";
+import { setup } from "./rank_state.ts";
+import * as spinning from "./spin.ts";
 import type { Task, Waitable } from "./task.ts";
 
 const { words, load, compareExchange } = heap;
-const { ffi, timeout } = setup;
+const { isWatching, progress, transport } = advancing;
+const { FEW_GLANCES, linger, noteWaking, spin } = spinning;
 const bell = threadRecord(setup.thread) + BELL;
 
-/** With more ranks than cores, a spinning rank only delays the one that it waits for. */
-export const crowded: boolean = setup.threads > setup.cores;
-// A round of spinning takes about 50 ns, a yield 1.3 µs, and waking a sleeper 25 µs or more.
-const SPIN_ROUNDS = crowded ? 0 : ffi ? 512 : 16384;
-// Each yield runs every other rank on the core, so the more they are, the sooner a rank sleeps.
-const YIELDS = Math.ceil(1024 * Math.min(1, setup.cores / setup.threads));
-const YIELD_ROUNDS = SPIN_ROUNDS + (ffi ? YIELDS : 0);
-/**
- * Before its first round, a hot wait reads its one word this many times, for about 3 µs. That
- * notices a change in a few ns, where a round with its Atomics.pause takes 60.
- */
-export const GLANCES: number = crowded ? 0 : 2048;
 /** Round 0 starts the clock, so a wait that has seen progress goes back to this one. */
 const RESTART = 1;
-const ARM = RESTART + YIELD_ROUNDS;
+/** A poll of libmpi takes no longer than reading the clock, so these rounds leave it alone. */
+const POLLING_ROUNDS = setup.threads === 1 ? 512 : 0;
+/** The round in which a rank has asked to be woken. Those after it count its naps. */
+const ARMED = 1 << 24;
 
 /** Capturing a stack costs 23 µs, so a rank says where it waits only after this many ms. */
 const STUCK_AFTER = 400;
 
-let deadline = Infinity;
-let sleeps = 0;
-
-/** It shrinks while this rank has to share its core with another, who cannot answer a spinner. */
-let spinRounds = SPIN_ROUNDS;
-
-/** Lets a little time pass, without sleeping. */
-export function relax(round: number): void {
-  if (round < spinRounds || !ffi) Atomics.pause();
-  else if (round > spinRounds || crowded) yieldCore();
-  else spinRounds = yieldOrMove() ? Math.max(8, spinRounds >> 2) : SPIN_ROUNDS;
-}
-
-export function timeoutError(subject: Waitable, site: string): MpiError {
-  const missing = subject.missingRanks();
-  const who = missing.length > 0 ? `: ${listRanks(missing)} had not arrived` : "";
-  return new MpiError(
-    "TIMEOUT",
-    `Rank ${rankState.rank} waited more than ${timeout} ms in ${subject.describe()}${site}${who}`,
-    { rank: rankState.rank },
-  );
-}
+const patience = new Patience();
+let armedAt = 0;
 
 /** Asks to be woken, replacing the bits that `keep` leaves out. Returns the bell's new value. */
 export function armBell(bits: number, keep: number): number {
@@ -68,58 +38,75 @@ export function armBell(bits: number, keep: number): number {
   }
 }
 
-/** Sleeps until woken, and says whether it was. The caller has looked for work since arming. */
-function sleep(naps: number, subject: Waitable): boolean {
-  const armed = load(bell);
+/** Sleeps for at most `span` ms, and says whether it was woken. */
+function sleep(naps: number, span: number, now: number, subject: Waitable): boolean {
+  let armed = load(bell);
   if ((armed & ASLEEP) === 0) return true;
-  const remaining = () => deadline - performance.now();
-  const span = isWatching() ? Math.min(0.02 * naps, 1) : STUCK_AFTER;
-  if (Atomics.wait(words, bell >> 2, armed, Math.min(span, remaining())) !== "timed-out") {
-    return true;
-  }
-  if (isWatching() || remaining() <= 0) return false;
-  const stuck = declareStuck(armed, subject);
-  if (stuck !== 0) Atomics.wait(words, bell >> 2, stuck, remaining());
-  armBell(0, AWAITING);
-  return true;
+  if (isWatching()) span = Math.min(span, 0.02 * naps, 1);
+  // Senders look at the bell with no fence, so one may have missed it just as it was armed.
+  else if (naps === 1 && !spinning.crowded) span = Math.min(span, 20);
+  else if (now - armedAt < STUCK_AFTER) span = Math.min(span, armedAt + STUCK_AFTER + 1 - now);
+  else if ((armed = declareStuck(armed, subject)) === 0) return true;
+  return Atomics.wait(words, bell >> 2, armed, span) !== "timed-out";
 }
 
 /** One step of a wait: advances other work, or lets time pass. Returns the next round. */
 export function idle(round: number, subject: Waitable): number {
-  if (timeout !== Infinity) {
-    if (round === 0) deadline = subject.patient ? Infinity : performance.now() + timeout;
-    else if (performance.now() > deadline) throw timeoutError(subject, callSite());
-  }
-  if (progress()) return RESTART;
-  if (round < ARM) {
-    // A rank that has returned leaves its core to the launcher, which may still be calling others.
-    if (subject.patient || (!ffi && round > spinRounds)) return ARM;
-    if (YIELD_ROUNDS > 0) relax(round);
+  const moved = progress(round >= ARMED || subject.patient ? FEW_GLANCES : spin.glances);
+  if (!moved && round > 0 && round < POLLING_ROUNDS) return round + 1;
+  const now = performance.now();
+  if (round === 0) patience.start(now);
+  const span = patience.check(subject, now);
+  if (moved) return round >= ARMED ? wakeUp(now) : RESTART;
+  if (round >= ARMED) {
+    if (sleep(round - ARMED + 1, span, now, subject)) return wakeUp(performance.now());
+    transport.beforeSleep();
     return round + 1;
   }
-  if (round === ARM) {
-    // With no yield, a long spin is costly on a shared core. But ranks that never outspin a slow
-    // wake-up go on waking each other, at 250 µs a call. So one sleep in eight is followed by one.
-    if (!ffi) spinRounds = ++sleeps % 8 === 0 ? SPIN_ROUNDS : SPIN_ROUNDS >> 4;
-    // The caller looks once more before the next round sleeps, so no wake-up is lost.
-    armBell(ASLEEP | (subject.watched ?? -1) + 1 << WATCHED_SHIFT, AWAITING);
-    return round + 1;
-  }
-  return sleep(round - ARM, subject) ? RESTART : round + 1;
+  if (round < POLLING_ROUNDS) return RESTART;
+  round = Math.max(round, RESTART);
+  // A rank that has returned leaves its core to the launcher, which may still be calling others.
+  if (!subject.patient && !linger(round - Math.max(0, POLLING_ROUNDS - 1), now)) return round + 1;
+  // The next round looks once more before it sleeps, so no wake-up is lost.
+  armBell(ASLEEP, AWAITING);
+  transport.beforeSleep();
+  armedAt = now;
+  return ARMED;
 }
 
-/** Blocks until a task ends, and returns its result. After a TIMEOUT the task is still pending. */
-export function waitFor<T>(task: Task<T>): T {
+function wakeUp(now: number): number {
+  if ((load(bell) & ASLEEP) !== 0) armBell(0, AWAITING);
+  noteWaking(now);
+  return RESTART;
+}
+
+/** So many messages may come for other tasks before a wait starts its clock. */
+const QUICK_LOOKS = 8;
+
+/** Blocks until a task ends. After a TIMEOUT it is still pending. */
+export function block(task: Task): void {
+  for (let looks = QUICK_LOOKS; !task.done && looks > 0 && progress(spin.glances);) looks--;
+  if (!task.done) blockLong(task);
+}
+
+function blockLong(task: Task): void {
   for (let round = 0; !task.done;) round = idle(round, task);
+}
+
+/** Blocks until a task ends, and returns its result. */
+export function waitFor<T>(task: Task<T>): T {
+  block(task);
   return task.result();
 }
 
 /** The same for a task that no request holds: one that cannot be withdrawn stops the job. */
 export function complete<T>(task: Task<T>): T {
   try {
-    return waitFor(task);
+    if (!task.done) block(task);
   } catch (error) {
     if (!task.done && !task.cancel()) task.reject(failJob(error));
     throw error;
   }
+  if (task.failed) throw task.value;
+  return task.value as T;
 }

@@ -1,13 +1,13 @@
 // Records a rank's calls by wrapping the library's public methods. Only a traced rank loads this
 // module, so the others pay nothing.
-import type { Collectives } from "../calls/call.ts";
+import type { Call, Collectives } from "../calls/call.ts";
+import { BY_COUNTS, COLLECTIVES, type Operation } from "../calls/operations.ts";
 import { selectionObserver } from "../calls/select.ts";
 import { Communicator } from "../comm/communicator.ts";
-import { Objects } from "../comm/objects.ts";
+import { CartesianGrid } from "../comm/grid.ts";
+import { lastBytes, Objects } from "../comm/objects.ts";
 import type { RootOptions, SendrecvOptions } from "../comm/options.ts";
-import { UserCall } from "../comm/user_call.ts";
 import { MpiError } from "../core/errors.ts";
-import { serialize } from "../core/serialize.ts";
 import { ParallelFile } from "../io/parallel_file.ts";
 import { MpiRequest, onRequestEnd } from "../runtime/request.ts";
 import { type CallDetails, TraceLog } from "./log.ts";
@@ -18,6 +18,8 @@ type Method = (this: unknown, ...args: unknown[]) => unknown;
 interface Reader {
   before?(args: unknown[]): CallDetails;
   after?(result: unknown): CallDetails;
+  /** For a request, `after` is given its result, when it ends. */
+  atEnd?: boolean;
   /** Its component is whichever takes the call. */
   collective?: boolean;
 }
@@ -29,15 +31,6 @@ const asNumber = (value: unknown) => typeof value === "number" ? value : undefin
 function bufferBytes(data: unknown): number | undefined {
   if (typeof data === "number" || typeof data === "bigint") return 8;
   return asNumber(Object(data).byteLength);
-}
-
-function valueBytes(value: unknown): number | undefined {
-  try {
-    return serialize(value).length;
-  } catch {
-    // The call itself is about to report it.
-    return undefined;
-  }
 }
 
 /** The readers for the verbs that buffers and objects share. `bytesOf` sizes what they carry. */
@@ -55,6 +48,7 @@ function verbs(backend: string, bytesOf: (data: unknown) => number | undefined) 
       const { source, tag } = optionsIn(args[optionsAt]);
       return { component: backend, peer: asNumber(source), tag: asNumber(tag) };
     },
+    atEnd: true,
     after(result) {
       if (result === undefined) return {};
       const { source, tag, data, byteLength } = Object(result);
@@ -72,6 +66,7 @@ function verbs(backend: string, bytesOf: (data: unknown) => number | undefined) 
   /** Only the root has data to give, so what counts is what each rank gets. */
   const fromRoot = (optionsAt: number): Reader => ({
     ...rooted(optionsAt),
+    atEnd: true,
     after: (result) => ({ bytes: bytesOf(result) }),
   });
   return { send, receive, collective, rooted, fromRoot };
@@ -79,23 +74,15 @@ function verbs(backend: string, bytesOf: (data: unknown) => number | undefined) 
 
 function communicatorReaders(backend: string): Record<string, Reader> {
   const { send, receive, collective, rooted, fromRoot } = verbs(backend, bufferBytes);
-  const collectives = {
-    barrier: { collective: true, before: () => ({ bytes: 0 }) },
-    bcast: rooted(1),
-    reduce: rooted(2),
-    gather: rooted(1),
-    gatherv: rooted(1),
-    scatter: fromRoot(2),
-    scatterv: fromRoot(2),
-    allreduce: collective,
-    scan: collective,
-    exscan: collective,
-    reduceScatter: collective,
-    allgather: collective,
-    allgatherv: collective,
-    alltoall: collective,
-    alltoallv: collective,
+  const readerOf = (operation: Operation): Reader => {
+    if (!operation.carriesData) return { collective: true, before: () => ({ bytes: 0 }) };
+    const hasArgument = operation.folds || operation.result === "target" ||
+      operation.cut === BY_COUNTS;
+    const optionsAt = hasArgument ? 2 : 1;
+    if (operation.result === "target") return fromRoot(optionsAt);
+    return operation.rooted ? rooted(optionsAt) : collective;
   };
+  const collectives = Object.fromEntries(COLLECTIVES.map((row) => [row.name, readerOf(row)]));
   const withTwins = Object.entries({ ...collectives, send, recv: receive(1), probe: receive(0) })
     .flatMap(([name, reader]) => [[name, reader], [`i${name}`, reader]]);
   const sendrecv: Reader = {
@@ -110,7 +97,14 @@ function communicatorReaders(backend: string): Record<string, Reader> {
 }
 
 function objectReaders(backend: string): Record<string, Reader> {
-  const { send, receive, collective, rooted, fromRoot } = verbs(backend, valueBytes);
+  const given = verbs(backend, () => undefined), gotten = verbs(backend, () => lastBytes.received);
+  const giving = (reader: Reader) => ({ ...reader, after: () => ({ bytes: lastBytes.sent }) });
+  const send = giving(given.send), collective = giving(given.collective), { receive } = gotten;
+  const rooted = (optionsAt: number) => giving(given.rooted(optionsAt));
+  const fromRoot = (optionsAt: number) => ({
+    ...given.rooted(optionsAt),
+    after: gotten.fromRoot(optionsAt).after,
+  });
   return {
     send,
     isend: send,
@@ -145,7 +139,7 @@ function errorLabel(error: unknown): string {
 class Tracer {
   readonly #log: TraceLog;
   /** The call under way. Those that the library makes inside it are not the user's. */
-  #current: { call: number; reader: Reader } | undefined;
+  #current: { call: number; reader: Reader; collective?: Call } | undefined;
 
   constructor(log: TraceLog) {
     this.#log = log;
@@ -164,15 +158,14 @@ class Tracer {
 
   /** A component that declines a call hands that same call on, so the last to be given it serves. */
   wrapComponent(component: string, collectives: Collectives): void {
-    for (const key of ["run", "steps"] as const) {
-      const method = collectives[key].bind(collectives) as Method;
-      Reflect.set(collectives, key, (call: unknown) => {
-        if (this.#current?.reader.collective && call instanceof UserCall) {
-          this.#log.amend(this.#current.call, { component });
-        }
-        return method(call);
-      });
-    }
+    const start = collectives.start.bind(collectives);
+    collectives.start = (call) => {
+      const current = this.#current;
+      if (current?.reader.collective && (current.collective ??= call) === call) {
+        this.#log.amend(current.call, { component });
+      }
+      start(call);
+    };
   }
 
   #record(name: string, reader: Reader, args: unknown[], invoke: () => unknown): unknown {
@@ -190,23 +183,17 @@ class Tracer {
       this.#current = undefined;
     }
     if (!reader.after) return result;
-    if (result instanceof MpiRequest) this.#amendAtEnd(call, reader, result);
+    if (result instanceof MpiRequest && reader.atEnd) this.#amendAtEnd(call, reader, result);
     else this.#log.amend(call, reader.after(result));
     return result;
   }
 
   #amendAtEnd(call: number, reader: Reader, request: MpiRequest): void {
-    onRequestEnd(request, () => {
-      try {
-        this.#log.amend(call, reader.after!(untracedWait.call(request)));
-      } catch (error) {
-        this.#log.amend(call, { error: errorLabel(error) });
-      }
+    onRequestEnd(request, ({ failed, value }) => {
+      this.#log.amend(call, failed ? { error: errorLabel(value) } : reader.after!(value));
     });
   }
 }
-
-const untracedWait = MpiRequest.prototype.wait;
 
 /** Records this thread's calls from now on. Call it before the first communicator is made. */
 export function traceCalls(buffer: SharedArrayBuffer, rank: number, backend: string): void {
@@ -215,6 +202,7 @@ export function traceCalls(buffer: SharedArrayBuffer, rank: number, backend: str
   const tracer = new Tracer(log);
   tracer.wrapMethods(Communicator.prototype, "", communicatorReaders(backend));
   tracer.wrapMethods(Objects.prototype, "objects.", objectReaders(backend));
+  tracer.wrapMethods(CartesianGrid.prototype, "grid.", { sub: {} });
   tracer.wrapMethods(ParallelFile.prototype, "file.", fileReaders());
   tracer.wrapMethods(MpiRequest.prototype, "request.", { wait: {}, test: {}, cancel: {} });
   tracer.wrapMethods(MpiRequest, "", { waitAll: {}, waitAny: {} });

@@ -15,7 +15,7 @@ const RUNS = [
     ONE_DEVICE,
   ],
   ["pinned memory", ["--ranks=2", "--kinds=cuda:host"]],
-  ["managed memory, without a board", ["--ranks=2", "--kinds=cuda:managed"], ",board_ranks:0"],
+  ["managed memory, by address", ["--ranks=2", "--kinds=cuda:managed"], ",direct_bytes:8"],
   ["a mix of kinds in each call", ["--ranks=3", `--kinds=${EVERY_KIND}`]],
   ["device and host ranks", [
     "--ranks=2",

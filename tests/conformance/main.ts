@@ -2,7 +2,7 @@
 //
 //   deno run -A tests/conformance/main.ts [--ranks=1,2,3,4,7] [--depth=0|1|2] [--seed=N]
 //       [--kinds=K,K+K,...] [--asserted=A/A/...] [--max-bytes=N] [--only=REGEX] [--reproducible]
-//       [--verbose]
+//       [--timeout=MS] [--trace=FILE] [--verbose]
 //   mpiexec -n 3 deno run -A tests/conformance/main.ts [the same, without --ranks]
 //
 // SuiteOptions in context.ts explains the options. A failure names its case and its call.
@@ -62,7 +62,17 @@ export function runConformance(options: SuiteOptions = {}, launchOptions: Launch
 }
 
 if (import.meta.main) {
-  const valued = ["ranks", "depth", "seed", "kinds", "asserted", "max-bytes", "only"];
+  const valued = [
+    "ranks",
+    "depth",
+    "seed",
+    "kinds",
+    "asserted",
+    "max-bytes",
+    "only",
+    "timeout",
+    "trace",
+  ];
   const { values } = parseArgs({
     args: Deno.args,
     options: {
@@ -80,7 +90,12 @@ if (import.meta.main) {
     asserted: values.asserted?.split("/"),
   };
   for (const ranks of values.ranks?.split(",").map(Number) ?? [undefined]) {
-    const [{ rank, size, backend, cases }] = await runConformance(options, { ranks });
+    const watched = {
+      ranks,
+      timeout: values.timeout && Number(values.timeout),
+      trace: values.trace,
+    };
+    const [{ rank, size, backend, cases }] = await runConformance(options, watched);
     if (rank === 0) console.log(`${cases} cases passed on ${size} ranks (${backend})`);
   }
 }

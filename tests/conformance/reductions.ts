@@ -50,6 +50,11 @@ const KNOWN_RESULTS = [
   ]),
 ];
 
+const EXACT = {
+  sum: (values: bigint[]) => values.reduce((a, b) => a + b, 0n),
+  prod: (values: bigint[]) => values.reduce((a, b) => a * b, 1n),
+};
+
 export const reductionCases = {
   async "every operation on every type"(ctx: Context) {
     for (const type of TYPES) {
@@ -110,7 +115,7 @@ export const reductionCases = {
     }
   },
 
-  async "a number reduces as a Float64, and a bigint as an Int64"(ctx: Context) {
+  async "a number reduces as a Float64, and a bigint as an Int64 that never wraps"(ctx: Context) {
     const { comm, rank, size } = ctx;
     for (const type of [Float64Array, BigInt64Array]) {
       for (const op of builtinOps(type)) {
@@ -121,15 +126,36 @@ export const reductionCases = {
             (end ? fold(op, inputs.slice(0, end)) : identity(op, type, 4))[i];
           const [value, root] = [inputs[rank][i], i % size];
           await labelled({ type, op }, () => {
-            expectEqual(comm.allreduce(value, op), upTo(size));
-            expectEqual(comm.reduce(value, op, { root }), rank === root ? upTo(size) : undefined);
-            expectEqual(comm.scan(value, op), upTo(rank + 1));
-            expectEqual(comm.exscan(value, op), upTo(rank));
+            const check = (call: () => unknown, end: number) => {
+              const exact = type === BigInt64Array &&
+                EXACT[op]?.(inputs.slice(0, end).map((a) => a[i]));
+              const overflows = typeof exact === "bigint" && exact !== upTo(end);
+              if (overflows && ctx.onThreads) expectError(call, RangeError, `${exact}`);
+              else expectEqual(call(), upTo(end));
+            };
+            check(() => comm.allreduce(value, op), size);
+            if (rank === root) check(() => comm.reduce(value, op, { root }), size);
+            else expectEqual(comm.reduce(value, op, { root }), undefined);
+            check(() => comm.scan(value, op), rank + 1);
+            check(() => comm.exscan(value, op), rank);
           });
         }
       }
     }
     expectEqual(comm.reduce(1, "sum"), rank === 0 ? size : undefined);
+  },
+
+  "an array that combine returns is the result"(ctx: Context) {
+    const combine = (a, b) => {
+      const [left, right] = [a, b].map((part) => part.toArray?.() ?? part);
+      return left.map((x, i) => 2 * x + right[i]);
+    };
+    const expected = ctx.ranks.reduce((total, rank) => 2 * total + rank + 1, 0);
+    for (const length of [3, ctx.lengthUpTo(Int32Array, 70_000)]) {
+      const { data } = ctx.buffer(new Int32Array(length).fill(ctx.rank + 1));
+      ctx.comm.allreduce(data, { combine }, { into: data });
+      expectElements(data, new Int32Array(length).fill(expected));
+    }
   },
 
   "a bitwise operation on floats is a TypeError"(ctx: Context) {

@@ -51,6 +51,35 @@ export const requestCases = {
     }
   },
 
+  "waitAny() takes finished requests in turn"(ctx: Context) {
+    const { comm, rank } = ctx;
+    const post = (tag: number) => {
+      const request = comm.irecv(ctx.ints(), { source: rank, tag });
+      comm.send(ctx.ints(), rank, { tag });
+      while (!request.test());
+      return request;
+    };
+    const requests = range(3).map(post);
+    for (const turn of range(9)) {
+      const { index } = MpiRequest.waitAny(requests);
+      expectEqual(index, turn % 3);
+      requests[index] = post(index);
+    }
+  },
+
+  "starting a collective never waits, however many are pending"(ctx: Context) {
+    const { comm, rank, size } = ctx, count = ctx.takesArrays && ctx.maxBytes > 2e5 ? 2000 : 100;
+    if (rank > 0) comm.recv(ctx.ints(), { source: 0 });
+    const requests = range(count).map((i) => comm.iallreduce(ctx.ints(i), "sum"));
+    if (rank === 0) { for (const peer of ctx.ranks.slice(1)) comm.send(ctx.ints(), peer); }
+    // These go round a board's ring while the requests have yet to be looked at.
+    for (const i of range(40)) expectEqual(comm.allreduce(i, "max"), i);
+    for (const [i, sum] of MpiRequest.waitAll(requests).entries()) {
+      expectElements(sum, Int32Array.of(i * size));
+      sum.free?.();
+    }
+  },
+
   async "cancel() withdraws only a receive that nothing has matched"(ctx: Context) {
     const { comm, next } = ctx;
     const target = ctx.target(Int32Array, 1);

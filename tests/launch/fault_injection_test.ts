@@ -7,5 +7,5 @@ Deno.test("failures at random points give the right error, with FFI", async () =
 });
 
 Deno.test("failures at random points give the right error, without FFI", async () => {
-  await injectFaults(100, 20, false, TUNINGS["the algorithms for many ranks"]);
+  await injectFaults(100, 20, false, TUNINGS["low thresholds"]);
 });

@@ -17,6 +17,7 @@ async function conforms(library: Library, ranks: number, args: string[], env = {
 const JOBS = [
   [OPEN_MPI, 4, "--seed=1"],
   [MPICH, 3, "--seed=2"],
+  [OPEN_MPI, 2, "--timeout=60000"],
   [STANDARD_ABI, 2, "--reproducible"],
 ] as const;
 

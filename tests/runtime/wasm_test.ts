@@ -1,7 +1,8 @@
-import { assertEquals } from "@std/assert";
-import { generate, GENERATED_FILE } from "../../src/runtime/wasm/generate.ts";
+import { assert } from "@std/assert";
+import { generate } from "../support/generate_wasm.ts";
 
 Deno.test("the embedded WebAssembly is what its sources assemble to", async () => {
-  const message = "binaries.generated.ts is stale; run `deno task generate`";
-  assertEquals(await Deno.readTextFile(GENERATED_FILE) === await generate(), true, message);
+  for (const [path, text] of await generate()) {
+    assert(Deno.readTextFileSync(path) === text, `${path} is stale; run \`deno task generate\``);
+  }
 });

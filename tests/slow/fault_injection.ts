@@ -4,7 +4,7 @@ import { injectFaults } from "../launch/inject_faults.ts";
 import { TUNINGS } from "../support/tunings.ts";
 
 const BATCH = 100;
-const BATCHES = ["default thresholds", ...Object.keys(TUNINGS).slice(0, 4)];
+const BATCHES = ["default thresholds", ...Object.keys(TUNINGS)];
 
 const first = Number(Deno.args[0] ?? 0);
 let seed = first;

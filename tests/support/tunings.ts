@@ -5,7 +5,5 @@ const LOW =
 export const TUNINGS = {
   "default thresholds": "",
   "low thresholds": `${LOW},board_bytes:256,direct_bytes:64,gathered_bytes:64`,
-  "boards in many rounds": `${LOW},board_bytes:256,direct_bytes:${2 ** 30}`,
-  "the algorithms for many ranks": `${LOW},board_ranks:0,direct_bytes:1024,gathered_bytes:128`,
-  "messages alone": `${LOW},board_ranks:0,direct_bytes:${2 ** 30},gathered_bytes:0`,
+  "nothing by address": `${LOW},board_bytes:256,direct_bytes:${2 ** 30}`,
 };

@@ -15,7 +15,7 @@ Deno.test("two ranks survive the corners of requests and of the heap", async (t)
       assertEquals(await pool.run("ranksTotal"), [2, 2]);
     }
   });
-  await t.step("a call that takes a shortcut is named in a MISMATCH", async () => {
+  await t.step("both calls are named in a MISMATCH, whatever their algorithms", async () => {
     const disagreements = [
       [["barrier", 0], ["allreduce", 2]],
       [["allreduce", 2], ["allreduce", 4]],
@@ -41,7 +41,7 @@ Deno.test("two ranks survive the corners of requests and of the heap", async (t)
   });
 });
 
-Deno.test("TIMEOUT in a collective over messages names the absent rank on every other", async () => {
+Deno.test("TIMEOUT in a nonblocking collective names the absent rank on every other", async () => {
   await using pool = await Pool.start(PROGRAMS, { ranks: 4, timeout: 500 });
   for (const message of (await pool.run("barrierWithout", [3])).slice(0, 3)) {
     assertStringIncludes(message, ": rank 3 had not arrived");

@@ -26,7 +26,7 @@ Deno.test("a Mailbox matches as two lists searched from the front would", () => 
         messages.push({ cell, from, tag });
       } else {
         const wild = (value) => random.chance(0.2) ? ANY : value;
-        const receive = { id: cell, from: wild(from), tag: wild(tag), withdrawn: false };
+        const receive = { id: cell, from: wild(from), tag: wild(tag) };
         const arrival = mailbox.findArrival(receive.from, receive.tag);
         assertEquals(arrival?.cell, takeFirst(messages, (m) => matches(receive, m))?.cell);
         if (arrival) mailbox.removeArrival(arrival);
@@ -35,7 +35,7 @@ Deno.test("a Mailbox matches as two lists searched from the front would", () => 
           receives.push(receive);
         }
       }
-      assertEquals([mailbox.arrivals, mailbox.posted], [messages.length, receives.length]);
+      assertEquals(mailbox.arrivals, messages.length);
     }
   }
 });

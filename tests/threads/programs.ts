@@ -71,7 +71,6 @@ export function sendAfterFullHeap(comm) {
   return [code, total];
 }
 
-/** Each is made on typed arrays with `into`, and so by a shortcut where there is one. */
 const CALLS = {
   barrier: (comm) => comm.barrier(),
   bcast: (comm, data) => comm.bcast(data),

@@ -3,7 +3,7 @@
 
 import type { Handle } from "../../../ffi/mpi/library.ts";
 import type { ElementType, TypedArray } from "../../core/element_types.ts";
-import type { Received } from "../../calls/channel.ts";
+import { filledPart, type Received } from "../../calls/channel.ts";
 import { PAGE_BYTES, pageType } from "./datatypes.ts";
 import * as lib from "./library.ts";
 import { isOpenMpi } from "./open_mpi.ts";
@@ -38,7 +38,12 @@ export function receiveBounced(
     throw refusalOf(envelope(), type, capacity);
   }
   native.copyOut(raw(target), pointer, bytes);
-  return { data: target, source: ints[SOURCE]!, tag: ints[TAG]!, count };
+  return {
+    data: filledPart(target, capacity, count),
+    source: ints[SOURCE]!,
+    tag: ints[TAG]!,
+    count,
+  };
 }
 
 /** Gives back the reserve, with whatever pages a long message has touched. */

@@ -3,10 +3,14 @@ import { cString } from "../../../ffi/mpi/linker.ts";
 import { type DeviceBuffer, type Located, onHost } from "../../core/buffers.ts";
 import { type ElementType, elementTypeOf, type TypedArray } from "../../core/element_types.ts";
 import { ASSERTED_KEY } from "../../core/memory_kinds.ts";
-import { describeCall, type Signature } from "../../core/signature.ts";
-import { isWatching, type Steps, watch } from "../../runtime/progress.ts";
+import type { Call, Collectives } from "../../calls/call.ts";
+import type { MemoryPolicy } from "../../cuda/policy.ts";
+import type { Steps } from "../../runtime/steps.ts";
+import { offerLibrary } from "./collectives/component.ts";
+import type { LibraryComm } from "./library_comm.ts";
+import { isWatching, watch } from "../../runtime/progress.ts";
 import { setup } from "../../runtime/rank_state.ts";
-import { PlainTask, type Task } from "../../runtime/task.ts";
+import { DONE, PlainTask, type Task } from "../../runtime/task.ts";
 import { complete, idle } from "../../runtime/wait.ts";
 import { type Channel, type Derivation, describeMatch } from "../../calls/channel.ts";
 import type { Envelope, Received, SendMode } from "../../calls/channel.ts";
@@ -14,14 +18,13 @@ import { BOUNCED_BYTES, receiveBounced } from "./bounce.ts";
 import { datatypeOf, MAX_COUNT, withCount } from "./datatypes.ts";
 import { lend } from "./device.ts";
 import * as lib from "./library.ts";
-import { CollectiveOrder } from "./order.ts";
+import { CollectiveOrder } from "../../calls/order.ts";
 import { sendSmall, sendToSelf, SMALL_SEND_BYTES } from "./outbox.ts";
 import { envelope, Receive, receiveClaimed, sourceFor, tagFor } from "./receive.ts";
 import { track, Transfer } from "./requests.ts";
 
 // Deno refuses -0 as an int, hence `| 0` where a caller's number has not been through that.
 
-const SENT = new PlainTask<void>("send").resolve();
 const { timeout } = setup;
 const { answer, check, made, message, MPI, mpi, raw, request, status } = lib;
 
@@ -47,15 +50,19 @@ class Send extends Transfer {
 }
 
 /** A communicator's traffic through libmpi. Buffers travel raw, under their MPI datatypes. */
-export class MpiChannel implements Channel {
+export class MpiChannel implements Channel, LibraryComm {
   readonly backend = "mpi";
   readonly sharesDevices = false;
+  readonly isAllOurs = false;
+  readonly blocksOutright = true;
+  readonly exposesTargets = true;
   readonly rank: number;
   readonly size: number;
   readonly maxTag: number;
   readonly comm: Handle;
   /** How many launches came before this one. They all share MPI_COMM_WORLD. */
   readonly serial: number;
+  #gathervs = 0;
   readonly order: CollectiveOrder = new CollectiveOrder();
   /** A duplicate for `sendPart` and `recvPart`. Making it is collective, so see `openParts`. */
   #parts: Handle | undefined;
@@ -72,23 +79,39 @@ export class MpiChannel implements Channel {
     openChannels.add(this);
   }
 
-  send(data: Located, type: ElementType, count: number, dest: number, tag: number): void {
-    if (onHost(data) && dest !== this.rank) {
-      const bytes = count * type.bytes, datatype = datatypeOf(type);
-      if (bytes <= SMALL_SEND_BYTES) {
-        return sendSmall(data, count, bytes, datatype, dest, tag, this.comm, false);
-      }
-      if (count <= MAX_COUNT && mayBlock()) {
-        return check(
-          mpi.MPI_Send(raw(data), count, datatype, dest | 0, tag, this.comm),
-          "send",
-        );
-      }
-    }
-    complete(this.isend(data, type, dest, tag, "send"));
+  offer(policy: MemoryPolicy, basic: Collectives): ReturnType<Channel["offer"]> {
+    return { name: "mpi", ...offerLibrary(this, policy, basic) };
   }
 
-  isend(data: Located, type: ElementType, dest: number, tag: number, mode: SendMode): Task<void> {
+  send(
+    data: Located,
+    type: ElementType,
+    count: number,
+    dest: number,
+    tag: number,
+    mode: SendMode,
+  ): Task<void> {
+    if (onHost(data) && dest !== this.rank && mode !== "ssend") {
+      const bytes = count * type.bytes, datatype = datatypeOf(type);
+      if (bytes <= SMALL_SEND_BYTES) {
+        sendSmall(data, count, bytes, datatype, dest, tag, this.comm, false);
+        return DONE;
+      }
+      if (mode === "send" && count <= MAX_COUNT && mayBlock()) {
+        check(mpi.MPI_Send(raw(data), count, datatype, dest | 0, tag, this.comm), "send");
+        return DONE;
+      }
+    }
+    return this.#startSend(data, type, dest, tag, mode);
+  }
+
+  #startSend(
+    data: Located,
+    type: ElementType,
+    dest: number,
+    tag: number,
+    mode: SendMode,
+  ): Task<void> {
     const { comm } = this, { length } = data, bytes = length * type.bytes;
     const small = bytes <= SMALL_SEND_BYTES && mode !== "ssend";
     const copied = small || (mode === "send" && dest === this.rank);
@@ -102,7 +125,7 @@ export class MpiChannel implements Channel {
     if (small) {
       sendSmall(array, length, bytes, datatypeOf(type), dest, tag, comm, dest === this.rank);
     } else sendToSelf(array, bytes, (copy) => startSend(copy, length, type, dest, tag, comm), tag);
-    return SENT;
+    return DONE;
   }
 
   recv(
@@ -112,24 +135,16 @@ export class MpiChannel implements Channel {
     source: number,
     tag: number,
     verb: string,
-  ): Received {
-    if (!mayBlock()) return complete(this.irecv(target, type, source, tag, verb));
-    const { comm } = this, from = sourceFor(source), tagged = tagFor(tag);
+    blocking: boolean,
+  ): Task<Received> {
+    const { comm } = this;
+    if (!blocking || !mayBlock()) return new Receive(target, type, source, tag, verb).start(comm);
+    const from = sourceFor(source), tagged = tagFor(tag), task = new PlainTask<Received>(verb);
     if (target !== undefined && onHost(target) && capacity * type.bytes < BOUNCED_BYTES) {
-      return receiveBounced(target, type, capacity, from, tagged, comm);
+      return task.resolve(receiveBounced(target, type, capacity, from, tagged, comm));
     }
     check(mpi.MPI_Mprobe(from, tagged, comm, message.pointer, status.pointer), "recv");
-    return receiveClaimed(target, type);
-  }
-
-  irecv(
-    target: Located | undefined,
-    type: ElementType,
-    source: number,
-    tag: number,
-    verb: string,
-  ): Task<Received> {
-    return new Receive(target, type, source, tag, verb).start(this.comm);
+    return task.resolve(receiveClaimed(target, type));
   }
 
   probe(source: number, tag: number): Envelope {
@@ -156,35 +171,35 @@ export class MpiChannel implements Channel {
     return answer.ints[0] ? envelope() : undefined;
   }
 
-  noteCollective(): void {}
+  nextGatherv(): number {
+    return this.serial * 2 ** 32 + this.#gathervs++;
+  }
 
   /** Collective the first time. It waits for first use, because a C rank would not join in. */
-  *openParts(call: Signature): Steps {
+  *openParts(call: Call): Steps {
     if (this.#parts !== undefined) return;
     const twin = new lib.Slot(2);
     const code = mpi.MPI_Comm_idup(this.comm, twin.pointer, request.pointer);
-    yield track(code, new Transfer({ describe: () => describeCall(call) }, twin));
+    yield track(code, new Transfer(call, twin));
     this.#parts = twin.handle;
   }
 
-  #partTag(call: Signature, lane: number): number {
-    return (2 * call.index + lane) % (this.maxTag + 1);
+  sendPart(call: Call, data: TypedArray, dest: number, tag: number): Task<void> {
+    const code = startSend(
+      data,
+      data.length,
+      elementTypeOf(data)!,
+      dest,
+      tag % this.maxTag,
+      this.#parts!,
+    );
+    return track(code, new Transfer(call, data));
   }
 
-  sendPart(call: Signature, lane: number, data: TypedArray, dest: number): Task<void> {
-    const tag = this.#partTag(call, lane);
-    const code = startSend(data, data.length, elementTypeOf(data)!, dest, tag, this.#parts!);
-    return track(code, new Transfer({ describe: () => describeCall(call) }, data));
-  }
-
-  recvPart(
-    call: Signature,
-    lane: number,
-    target: TypedArray | undefined,
-    type: ElementType,
-    source: number,
-  ): Task<Received> {
-    return new Receive(target, type, source, this.#partTag(call, lane), call).start(this.#parts!);
+  recvPart(call: Call, target: TypedArray, source: number, tag: number): Task<Received> {
+    return new Receive(target, elementTypeOf(target)!, source, tag % this.maxTag, call).start(
+      this.#parts!,
+    );
   }
 
   /** Reports under libmpi name a rank by its number in its own communicator. */

@@ -1,7 +1,5 @@
 // A rank's part in the mpi back end. Neither joining nor leaving communicates.
 
-import { mpiComponent } from "./collectives/component.ts";
-import { hostComponents } from "../../calls/select.ts";
 import { jobStopped } from "../../runtime/job.ts";
 import { progress } from "../../runtime/progress.ts";
 import { rankState } from "../../runtime/rank_state.ts";
@@ -25,7 +23,6 @@ const PATIENCE = 3000;
 const OPEN_MPI_PATIENCE = 200;
 
 export function mpiBackend({ localRank, localSize, serial, left }: Handover): RankBackend {
-  hostComponents.set("mpi", mpiComponent);
   const world = MpiChannel.world(serial);
   decideGuarding(localSize === world.size);
   assessWildcardRisk(localSize === world.size);

@@ -14,12 +14,12 @@ import {
   UINT8,
 } from "../../core/element_types.ts";
 import { MpiError } from "../../core/errors.ts";
-import { describeCall, type Signature } from "../../core/signature.ts";
 import { rankState } from "../../runtime/rank_state.ts";
 import {
   ANY,
   describeMatch,
   type Envelope,
+  filledPart,
   type Received,
   truncatedError,
 } from "../../calls/channel.ts";
@@ -56,7 +56,12 @@ export function receiveClaimed(target: Located | undefined, type: ElementType): 
   const from = envelope(), count = from.byteLength / type.bytes;
   if (target && onHost(target) && count <= elementCount(target) && (count | 0) === count) {
     check(takeNow(target, count, datatypeOf(type)), "recv");
-    return { data: target, source: from.source, tag: from.tag, count };
+    return {
+      data: filledPart(target, elementCount(target), count),
+      source: from.source,
+      tag: from.tag,
+      count,
+    };
   }
   const receive = new Receive(target, type, from.source, from.tag, "recv");
   receive.take(from, takeNow);
@@ -78,7 +83,7 @@ export class Receive extends LibraryTask<Received> {
   readonly #source: number;
   readonly #tag: number;
   /** The user's call, or the collective of which this is a part. */
-  readonly #verb: string | Signature;
+  readonly #verb: string | { describe(): string };
   /** Where libmpi writes: the target, or a stand-in for it, or else the reserve. */
   #landing: TypedArray | undefined;
   #reserve: Reserve | undefined;
@@ -92,7 +97,7 @@ export class Receive extends LibraryTask<Received> {
     type: ElementType,
     source: number,
     tag: number,
-    verb: string | Signature,
+    verb: string | { describe(): string },
   ) {
     super();
     this.#target = target;
@@ -107,7 +112,7 @@ export class Receive extends LibraryTask<Received> {
   }
 
   describe(): string {
-    if (typeof this.#verb !== "string") return describeCall(this.#verb);
+    if (typeof this.#verb !== "string") return this.#verb.describe();
     return `${this.#verb}(${describeMatch(this.#source, this.#tag)})`;
   }
 
@@ -217,7 +222,7 @@ export class Receive extends LibraryTask<Received> {
     const count = byteLength / type.bytes;
     if (target) {
       if (this.#staged && !onHost(target)) stageIn(target, this.#landing!, byteLength);
-      return { data: target, source, tag, count };
+      return { data: filledPart(target, elementCount(target), count), source, tag, count };
     }
     let data = this.#landing;
     if (!data) {

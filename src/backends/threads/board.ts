@@ -1,224 +1,187 @@
-// Where the ranks of a small communicator meet for blocking collectives. In each round, every rank
-// posts one slot of its own lane: the call's signature, and perhaps a payload. Others read it there.
+// Where the ranks of a communicator meet for collectives. In each round, every rank posts one slot
+// of its own lane: the call's signature, and perhaps a payload. Others read it there.
 //
-// A rank that needs nothing from a round does not wait for it, but checks every rank's signature
-// before it is half a ring ahead. That same check proves its old slot free to be written again.
+// A rank posts a round only when it has finished reading the one before. One that needs nothing
+// from a round does not wait for it, but checks every rank's signature before it is half a ring
+// ahead. That same check proves its old slots, and their payloads, free to be written again.
 
-import { describeCall, mismatchError, type Party } from "../../core/signature.ts";
-import type { Signature } from "../../core/signature.ts";
+import { mismatchError, type Party } from "../../calls/signature.ts";
+import { allocBlock, FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
 import { heap, instantiate } from "../../runtime/heap.ts";
-import { failJob, failTogether, wakeIfWatching } from "../../runtime/job.ts";
-import * as layout from "../../runtime/layout.ts";
-import { setup } from "../../runtime/rank_state.ts";
-import type { Waitable } from "../../runtime/task.ts";
-import * as wait from "../../runtime/wait.ts";
-import { BOARD } from "../../runtime/wasm/binaries.generated.ts";
+import { failTogether, wake } from "../../runtime/job.ts";
+import { BOARD_SLOTS, boardBytes, LANE_BYTES, LANE_SLOTS } from "../../runtime/layout.ts";
+import { SLOT_BYTES, worldBoard } from "../../runtime/layout.ts";
+import { onReset, setup } from "../../runtime/rank_state.ts";
+import { BOARD } from "./binaries.generated.ts";
 import type { Group } from "./group.ts";
+import { FENCED } from "./queues.ts";
+import * as at from "./slots.ts";
 
-const { words, doubles, load, add } = heap;
-const { BOARD_SLOTS, LANE_BYTES, SLOT_BYTES, slotAt } = layout;
-const { GLANCES, idle } = wait;
-const watchersOf = (thread: number) => layout.threadRecord(thread) + layout.WATCHERS;
-const OUR_WATCHERS = watchersOf(setup.thread);
+const { words, doubles, load, store, exchange } = heap;
 
-/** See board.wat for their parameters. */
-const { post, firstAmiss } = instantiate<
-  Record<"post" | "firstAmiss", (...parameters: number[]) => number>
->(BOARD);
+/** By this rank's lane. A freed communicator's stays until its last rounds have been checked. */
+export const boards = new Map<number, Board>();
+/** Those of freed communicators, oldest first. */
+const closing = new Set<Board>();
 
-// Byte offsets in a slot, as in board.wat. ROUND is written last, and publishes the rest.
-const ROUND = 0;
-const WORD = 4;
-const DETAIL = 8;
-const INDEX = 12;
-const LENGTH = 16;
-const INLINE_BYTES = 32;
+onReset(() => {
+  boards.clear();
+  closing.clear();
+});
 
-/** Where a slot's payload is: in the signature's cache line if it fits, else on lines of its own. */
-export function payloadOffset(bytes: number): number {
-  return bytes <= INLINE_BYTES ? 64 - INLINE_BYTES : 64;
+/** A function that takes `glances` looks that often, and returns 0 if it has to be called again. */
+interface Rounds {
+  /** Returns where to put the payload of the next round. */
+  claim(lane: number, bytes: number, glances: number): number;
+  /** Publishes that round. `count` is as for COUNT, and the rest is the call's signature. */
+  post(lane: number, count: number, word: number, detail: number, length: number): void;
+  /** Says that this rank has reached a stage of the latest round. */
+  mark(lane: number, stage: number): void;
+  /** Waits for the ranks from `begin` up to `end` to reach a stage. Returns rank 0's slot. */
+  collect(lane: number, begin: number, end: number, stage: number, glances: number): number;
+  catchUp(lane: number, lag: number, glances: number): number;
+  release(lane: number, end: number, owner: number): void;
 }
 
-function signatureAt(slot: number): Signature {
-  return {
-    word: words[slot + WORD >> 2]!,
-    detail: words[slot + DETAIL >> 2]!,
-    index: words[slot + INDEX >> 2]!,
-    length: doubles[slot + LENGTH >> 3]!,
-  };
+export const rounds: Rounds = instantiate<Rounds>(BOARD, {
+  fenced: FENCED,
+  limit: FOR_PROTOCOL,
+  allocBlock,
+  freeBlock,
+  wakeWatchers: (lane) => boards.get(lane)!.wakeWatchers(),
+  disagree: (lane, rank, mark) => boards.get(lane)!.disagree(rank, mark & ~1),
+});
+
+/** Makes an empty board, for any rank to join. */
+export function createBoard(size: number): number {
+  const offset = allocBlock(boardBytes(size), FOR_PROTOCOL);
+  words.fill(0, offset >> 2, offset + boardBytes(size) >> 2);
+  return offset;
 }
 
-export class Board implements Waitable {
-  readonly rank: number;
-  readonly size: number;
-  watched = -1;
+/** One rank's view of a board, for all that is not on the path of a call. */
+export class Board {
+  readonly lane: number;
   readonly #group: Group;
-  readonly #threads: Int32Array;
   readonly #offset: number;
-  /** This rank's latest round, and the latest in which it has checked every rank. Both wrap. */
-  #round = 0;
-  #checked = 0;
-  #awaitedRound = 0;
-  /** Rank 0's slot in round 0, and in the latest round. */
-  readonly #origin: number;
-  #first = 0;
+  readonly #firstLane: number;
 
   constructor(group: Group, offset: number) {
-    this.rank = group.rank;
-    this.size = group.threads.length;
     this.#group = group;
-    this.#threads = group.threads;
     this.#offset = offset;
-    this.#origin = slotAt(offset, 0, 0);
+    this.#firstLane = offset + 128 & ~127;
+    this.lane = this.#laneOf(group.rank);
+    words[this.lane + at.FIRST_LANE >> 2] = this.#firstLane;
+    words[this.lane + at.SIZE >> 2] = group.threads.length;
+    boards.set(this.lane, this);
   }
 
-  /** Begins a round, and returns the slot for this rank to fill. */
-  begin(): number {
-    if ((this.#round - this.#checked | 0) >= BOARD_SLOTS / 2) this.#checkNext();
-    const round = this.#round = this.#round + 1 | 0;
-    const first = this.#first = this.#origin + (round & BOARD_SLOTS - 1) * SLOT_BYTES | 0;
-    return first + Math.imul(this.rank, LANE_BYTES) | 0;
+  #laneOf(rank: number): number {
+    return this.#firstLane + rank * LANE_BYTES | 0;
   }
 
-  post(slot: number, call: Signature): void {
-    this.postAs(slot, call.word, call.detail, call.index, call.length);
+  #slotOf(rank: number, mark: number): number {
+    return this.#laneOf(rank) + LANE_SLOTS + (mark >>> 1) % BOARD_SLOTS * SLOT_BYTES;
   }
 
-  /** `post`, given the parts of a signature. */
-  postAs(slot: number, word: number, detail: number, index: number, length: number): void {
-    if (post(slot, this.#round, word, detail, index, length, OUR_WATCHERS) !== 0) this.#wakePeers();
+  #own(field: number): number {
+    return words[this.lane + field >> 2]!;
   }
 
-  #wakePeers(): void {
-    for (let peer = 0; peer < this.size; peer++) {
-      if (peer !== this.rank) wakeIfWatching(this.#threads[peer]!);
+  #hasMarked(rank: number, mark: number): boolean {
+    return (load(this.#slotOf(rank, mark) + at.MARK) - mark | 0) >= 0;
+  }
+
+  /** The ranks that have yet to make a mark, among those from `begin` up to `end`. */
+  #without(mark: number, begin = 0, end = this.#group.threads.length): number[] {
+    const ranks = [];
+    for (let rank = begin; rank < end; rank++) if (!this.#hasMarked(rank, mark)) ranks.push(rank);
+    return ranks;
+  }
+
+  #awaited(): number[] {
+    const mark = this.#own(at.AWAITED_MARK);
+    return this.#without(mark, this.#own(at.AWAITED_BEGIN), this.#own(at.AWAITED_END));
+  }
+
+  /** The ranks of the world that hold up the call that this rank is in. */
+  missingRanks(): number[] {
+    const mark = this.#own(at.AWAITED_MARK), absent = this.#without(mark & ~1);
+    return (absent.length > 0 ? absent : this.#awaited())
+      .map((rank) => this.#group.threads[rank]!).sort((a, b) => a - b);
+  }
+
+  /** Has one of the awaited ranks wake this one. Picked at random, that happens log(p) times. */
+  watch(): void {
+    for (let awaited; (awaited = this.#awaited()).length > 0;) {
+      const rank = awaited[Math.floor(Math.random() * awaited.length)]!, lane = this.#laneOf(rank);
+      store(this.lane + at.WATCHING, lane);
+      store(lane + at.WATCHED, 1);
+      if (!this.#hasMarked(rank, this.#own(at.AWAITED_MARK))) return;
     }
   }
 
-  /** A rank's slot in this round. Read it only after waiting for it. */
-  slotOf(rank: number): number {
-    return this.#first + Math.imul(rank, LANE_BYTES) | 0;
-  }
-
-  waitFor(rank: number): void {
-    // On two ranks that is the whole check, which otherwise is left for a later round.
-    if (this.size === 2) return this.waitForAll();
-    const theirs = this.slotOf(rank), ours = this.slotOf(this.rank), round = this.#round;
-    if (firstAmiss(theirs, 0, 0, ours, round, GLANCES) !== 0) this.#meet(rank, round);
-  }
-
-  waitForAll(): void {
-    const round = this.#round;
-    while ((round - this.#checked | 0) > 1) this.#checkNext();
-    this.#check(this.#first, round);
-  }
-
-  /** A round with no payload, which all ranks have reached when it returns. */
-  barrier(call: Signature): void {
-    this.post(this.begin(), call);
-    this.waitForAll();
-  }
-
-  #checkNext(): void {
-    const round = this.#checked + 1 | 0;
-    this.#check(this.#origin + (round & BOARD_SLOTS - 1) * SLOT_BYTES | 0, round);
-  }
-
-  /** Waits for every rank's post in a round, whose slots begin at `first`, and compares them. */
-  #check(first: number, round: number): void {
-    const ours = first + Math.imul(this.rank, LANE_BYTES) | 0;
-    const end = first + Math.imul(this.size, LANE_BYTES) | 0;
-    const amiss = firstAmiss(first, end, LANE_BYTES, ours, round, GLANCES);
-    if (amiss !== 0) this.#meetFrom((amiss - first) / LANE_BYTES, round);
-    this.#checked = round;
-  }
-
-  #meetFrom(firstPeer: number, round: number): void {
-    for (let peer = firstPeer; peer < this.size; peer++) this.#meet(peer, round);
-  }
-
-  #meet(peer: number, round: number): void {
-    const theirs = slotAt(this.#offset, peer, round), ours = slotAt(this.#offset, this.rank, round);
-    if (load(theirs + ROUND) !== round) this.#waitUntilPosted(theirs, peer, round);
-    if (firstAmiss(theirs, 0, 0, ours, round, 0) !== 0) {
-      this.#disagree(this.#party(this.rank, round), this.#party(peer, round));
+  wakeWatchers(): void {
+    exchange(this.lane + at.WATCHED, 0);
+    const { threads } = this.#group;
+    for (let rank = 0; rank < threads.length; rank++) {
+      if (load(this.#laneOf(rank) + at.WATCHING) === this.lane) wake(threads[rank]!);
     }
-  }
-
-  #waitUntilPosted(slot: number, peer: number, round: number): void {
-    const watchers = watchersOf(this.watched = this.#threads[peer]!);
-    this.#awaitedRound = round;
-    add(watchers, 1);
-    try {
-      for (let spin = 0; load(slot + ROUND) !== round;) spin = idle(spin, this);
-    } catch (error) {
-      // A collective cannot be taken back, even after a timeout.
-      throw failJob(error);
-    }
-    add(watchers, -1);
-  }
-
-  /** This rank's calls in the rounds that other ranks may still turn out to disagree with. */
-  recentCalls(): Signature[] {
-    const rounds = Array.from({ length: BOARD_SLOTS }, (_, age) => this.#round - age | 0);
-    return rounds.filter((round) => round !== 0 && this.#hasPosted(this.rank, round))
-      .map((round) => signatureAt(slotAt(this.#offset, this.rank, round)));
-  }
-
-  /** The other threads that have posted in this rank's next round, each with its call. */
-  unansweredPosts(): [thread: number, call: Signature][] {
-    const round = this.#round + 1 | 0;
-    return [...this.#threads.keys()].filter((rank) => this.#hasPosted(rank, round))
-      .map((rank) => [this.#threads[rank]!, signatureAt(slotAt(this.#offset, rank, round))]);
-  }
-
-  #hasPosted(rank: number, round: number): boolean {
-    return load(slotAt(this.#offset, rank, round) + ROUND) === round;
   }
 
   #party(rank: number, round: number): Party {
-    const did = this.#hasPosted(rank, round)
-      ? signatureAt(slotAt(this.#offset, rank, round))
-      : "never made that call";
-    return [this.#threads[rank]!, did];
+    const slot = this.#slotOf(rank, round), thread = this.#group.threads[rank]!;
+    if (!this.#hasMarked(rank, round)) return [thread, "never made that call"];
+    const [word, detail] = [words[slot + at.WORD >> 2]!, words[slot + at.DETAIL >> 2]!];
+    return [thread, { word, detail, length: doubles[slot + at.LENGTH >> 3]! }];
   }
 
-  #disagree(ours: Party, theirs: Party): never {
-    throw failTogether(mismatchError(ours, theirs));
+  disagree(rank: number, round: number): never {
+    const ours = this.#party(this.#group.rank, round);
+    throw failTogether(mismatchError(ours, this.#party(rank, round)));
   }
 
   /**
-   * Checks the rounds that this rank has not, without waiting, and says whether none is left.
-   * If `final`, no rank will post again, so a missing post is a disagreement too.
+   * Checks the rounds that this rank has not, without waiting. A missing post is a disagreement
+   * too if its thread `isGone`.
    */
-  audit(final: boolean): boolean {
-    let complete = true;
-    for (let round = this.#checked; round !== this.#round;) {
-      round = round + 1 | 0;
-      for (let peer = 0; peer < this.size; peer++) {
-        if (this.#hasPosted(peer, round)) this.#meet(peer, round);
-        else if (final) this.#disagree(this.#party(this.rank, round), this.#party(peer, round));
-        else complete = false;
+  audit(isGone: (thread: number) => boolean): void {
+    if (this.#own(at.CHECKED) === this.#own(at.ROUND)) return;
+    const { threads, rank: own } = this.#group, latest = this.#own(at.ROUND);
+    for (let round = this.#own(at.CHECKED); round !== latest;) {
+      round = round + 2 | 0;
+      const ours = JSON.stringify(this.#party(own, round)[1]);
+      for (const [rank, thread] of threads.entries()) {
+        if (!isGone(thread) && !this.#hasMarked(rank, round)) continue;
+        if (JSON.stringify(this.#party(rank, round)[1]) !== ours) this.disagree(rank, round);
       }
-      if (complete) this.#checked = round;
     }
-    return complete;
   }
 
-  #missing(round: number): number[] {
-    return [...this.#threads].filter((_, rank) => !this.#hasPosted(rank, round));
+  /** Leaves the board, once the other ranks have been seen to agree. Never waits. */
+  close(): void {
+    closing.add(this);
+    Board.leaveSettled();
   }
 
-  describe(): string {
-    return describeCall(this.collective().signature);
+  static leaveSettled(): void {
+    // The oldest ones are the likeliest to have settled since.
+    for (const board of closing) {
+      if (rounds.catchUp(board.lane, 0, 0) === 0) break;
+      board.#leave();
+    }
   }
 
-  missingRanks(): number[] {
-    return this.#missing(this.#awaitedRound).sort((a, b) => a - b);
-  }
-
-  collective(): { context: number; signature: Signature } {
-    const signature = signatureAt(slotAt(this.#offset, this.rank, this.#awaitedRound));
-    return { context: this.#group.context, signature };
+  #leave(): void {
+    const { threads } = this.#group, offset = this.#offset;
+    closing.delete(this);
+    boards.delete(this.lane);
+    // A board's first word counts the ranks that have left it. The last one clears up.
+    if (offset === worldBoard(setup.threads) || heap.add(offset, 1) + 1 < threads.length) return;
+    for (const [rank, thread] of threads.entries()) {
+      const lane = this.#laneOf(rank);
+      rounds.release(lane, words[lane + at.ROUND >> 2]! + 2 | 0, thread);
+    }
+    freeBlock(offset, boardBytes(threads.length), threads[0]!);
   }
 }

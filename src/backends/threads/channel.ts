@@ -1,72 +1,49 @@
-import type { MemoryPolicy } from "../../cuda/policy.ts";
-import { elementCount, type Located, onHost } from "../../core/buffers.ts";
+import type { Call, Collectives } from "../../calls/call.ts";
+import { type Channel, type Derivation, describeMatch } from "../../calls/channel.ts";
+import type { Envelope, Received, SendMode } from "../../calls/channel.ts";
+import * as buffers from "../../core/buffers.ts";
+import type { Located } from "../../core/buffers.ts";
 import {
   copyOf,
   type ElementType,
   elementTypeOf,
+  lengthOf,
   type TypedArray,
 } from "../../core/element_types.ts";
-import type { Signature } from "../../core/signature.ts";
-import { FOR_BOARDS, tryAllocBlock } from "../../runtime/blocks.ts";
+import type { MemoryPolicy } from "../../cuda/policy.ts";
+import * as blocks from "../../runtime/blocks.ts";
 import { heap } from "../../runtime/heap.ts";
-import { jobStopped } from "../../runtime/job.ts";
-import { boardBytes, clearBoard, WORLD_BOARD } from "../../runtime/layout.ts";
+import * as heapCopy from "../../runtime/heap_copy.ts";
+import { failJob, jobStopped } from "../../runtime/job.ts";
+import { worldBoard } from "../../runtime/layout.ts";
 import { progress } from "../../runtime/progress.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
-import { PlainTask, type Task, type Waitable } from "../../runtime/task.ts";
-import { complete, GLANCES, idle } from "../../runtime/wait.ts";
-import { ANY, type Channel, type Derivation, describeMatch } from "../../calls/channel.ts";
-import type { Envelope, Received, SendMode } from "../../calls/channel.ts";
-import { Ledger } from "./audit.ts";
-import type { Board } from "./board.ts";
+import * as tasks from "../../runtime/task.ts";
+import type { Task } from "../../runtime/task.ts";
+import { idle } from "../../runtime/wait.ts";
+import { Board, createBoard } from "./board.ts";
 import * as cells from "./cells.ts";
-import { listening, nothingBefore, post } from "./engine.ts";
+import { SharedCollectives } from "./collectives/component.ts";
+import * as engine from "./engine.ts";
 import { Group } from "./group.ts";
-import { type Mailbox, mailboxOf } from "./mailbox.ts";
+import { type Mailbox, mailboxes, mailboxOf } from "./mailbox.ts";
+import { Outflow } from "./outflow.ts";
 import * as queues from "./queues.ts";
-import { envelopeOf, Receive, receiveEager } from "./receive.ts";
-import { address, LargeSend, sendEager, sign } from "./send.ts";
+import * as receiving from "./receive.ts";
 
-const { words } = heap;
-const { peek, pop } = queues;
-const { CONTEXT, EAGER, TAG, eagerBytesOf, packHead } = cells;
-const { eager_bytes: EAGER_BYTES, board_ranks: BOARD_RANKS } = setup.tuning;
-const TIMED = setup.timeout !== Infinity;
-const SENT = new PlainTask<void>("send").resolve();
-
-/** In one collective of this many, sends wait for their receives, so that no rank runs far ahead. */
-const PACE = 256;
+const { onHost } = buffers;
+const { FOR_MESSAGES, FOR_PROTOCOL } = blocks;
+const { copyIn } = heapCopy;
+const { DONE } = tasks;
+const { EAGER } = cells;
+const { listening, post } = engine;
+const { publish, reserve } = queues;
+const { envelopeOf, Receive } = receiving;
+const EAGER_BYTES = setup.tuning.eager_bytes;
 
 /** Above every context that this thread has used. */
 let nextContext = 2;
 onReset(() => nextContext = 2);
-
-/** A blocking call's wait for a message, reused from call to call. */
-class Lookout implements Waitable {
-  verb = "";
-  source = ANY;
-  tag = ANY;
-  readonly #group: Group;
-
-  constructor(group: Group) {
-    this.#group = group;
-  }
-
-  aim(verb: string, source: number, tag: number): this {
-    this.verb = verb;
-    this.source = source;
-    this.tag = tag;
-    return this;
-  }
-
-  describe(): string {
-    return `${this.verb}(${describeMatch(this.#group.nameRank(this.source), this.tag)})`;
-  }
-
-  missingRanks(): number[] {
-    return this.#group.candidates(this.source);
-  }
-}
 
 /** A communicator's traffic between threads of one process. */
 export class ThreadsChannel implements Channel {
@@ -75,20 +52,20 @@ export class ThreadsChannel implements Channel {
   readonly rank: number;
   readonly size: number;
   readonly sharesDevices: boolean;
-  /** Absent on a large communicator, or when the heap is too full for one. */
-  readonly board: Board | undefined;
+  readonly isAllOurs = true;
+  readonly blocksOutright = false;
+  readonly exposesTargets = false;
   readonly #group: Group;
   readonly #context: number;
   readonly #threads: Int32Array;
   readonly #messages: Mailbox;
   readonly #parts: Mailbox;
-  readonly #ledger: Ledger;
-  readonly #lookout: Lookout;
+  readonly #board: Board;
 
   static world(policy: MemoryPolicy): ThreadsChannel {
     const threads = Array.from({ length: setup.threads }, (_, thread) => thread);
     const group = new Group(0, threads, policy.buffers !== "host", policy);
-    return new ThreadsChannel(group, threads.length <= BOARD_RANKS ? WORLD_BOARD : 0);
+    return new ThreadsChannel(group, worldBoard(setup.threads));
   }
 
   private constructor(group: Group, boardOffset: number) {
@@ -100,29 +77,42 @@ export class ThreadsChannel implements Channel {
     this.#threads = group.threads;
     this.#messages = mailboxOf(group.context);
     this.#parts = mailboxOf(group.context + 1);
-    this.#ledger = new Ledger(group, boardOffset);
-    this.board = this.#ledger.board;
-    this.#lookout = new Lookout(group);
+    this.#board = new Board(group, boardOffset);
   }
 
-  send(data: Located, type: ElementType, count: number, dest: number, tag: number): void {
-    if (count * type.bytes > EAGER_BYTES) complete(this.isend(data, type, dest, tag, "send"));
-    else sendEager(this.#threads[dest]!, this.#context, tag, data, type, count, undefined);
+  offer(_policy: MemoryPolicy, basic: Collectives): ReturnType<Channel["offer"]> {
+    const large = setup.ffi
+      ? "large ones use each other's buffers directly"
+      : "large ones pass through it, since a single copy needs --allow-ffi";
+    const collectives = new SharedCollectives(this, this.#board, basic);
+    return { name: "shared", reason: `small calls meet in shared memory; ${large}`, collectives };
   }
 
-  isend(data: Located, type: ElementType, dest: number, tag: number, mode: SendMode): Task<void> {
-    const to = this.#threads[dest]!, count = elementCount(data);
-    if (count * type.bytes <= EAGER_BYTES && mode !== "ssend") {
-      sendEager(to, this.#context, tag, data, type, count, undefined);
-      return SENT;
+  send(
+    data: Located,
+    type: ElementType,
+    count: number,
+    dest: number,
+    tag: number,
+    mode: SendMode,
+    context: number = this.#context,
+  ): Task<void> {
+    const bytes = count * type.bytes;
+    if (bytes > EAGER_BYTES || mode === "ssend") {
+      // A rank cannot wait for its own receive, so such a message gets a copy to wait in.
+      const copy = mode === "send" && dest === this.rank && onHost(data) && copyOf(data, type);
+      const outflow = new Outflow(this.#group, context, copy || data, type, count, dest, tag, mode);
+      return copy ? DONE : outflow;
     }
-    const cell = address(to, this.#context, tag);
-    if (mode !== "send" || dest !== this.rank || !onHost(data)) {
-      return new LargeSend(cell, this.#group, dest, data, type, mode);
+    const to = this.#threads[dest]!;
+    const payload = reserve(to, bytes, context === this.#context ? FOR_MESSAGES : FOR_PROTOCOL);
+    if (onHost(data)) copyIn(payload, data, type, count);
+    else {
+      data.read(0, heap.address + payload, bytes);
+      data.finish();
     }
-    // A rank cannot wait for its own receive, so this message gets a copy to wait in.
-    new LargeSend(cell, this.#group, dest, copyOf(data, type), type, mode);
-    return SENT;
+    publish(to, context, tag, EAGER | type.code << 4 | bytes << 8, payload);
+    return DONE;
   }
 
   recv(
@@ -132,37 +122,12 @@ export class ThreadsChannel implements Channel {
     source: number,
     tag: number,
     verb: string,
-  ): Received {
-    // The common case needs no matching: the next cell from the source is the message.
-    const from = this.#group.threadOf(source);
-    for (let round = 0; nothingBefore(this.#messages, from, tag);) {
-      const cell = peek(from, round === 0 ? GLANCES : 0);
-      if (cell === 0) {
-        round = idle(round, round === 0 ? this.#lookout.aim(verb, source, tag) : this.#lookout);
-        continue;
-      }
-      const head = words[cell >> 2]!, sentTag = words[cell + TAG >> 2]!;
-      const bytes = eagerBytesOf(head), count = bytes >> type.shift;
-      if (
-        head !== packHead(EAGER, type.code, bytes) ||
-        words[cell + CONTEXT >> 2] !== this.#context || (tag !== ANY && tag !== sentTag) ||
-        (count > capacity && target !== undefined)
-      ) break;
-      pop(from);
-      return { data: receiveEager(cell, from, target, type, count), source, tag: sentTag, count };
-    }
-    return complete(this.irecv(target, type, source, tag, verb));
-  }
-
-  irecv(
-    target: Located | undefined,
-    type: ElementType,
-    source: number,
-    tag: number,
-    verb: string,
+    _blocking: boolean,
+    mailbox: Mailbox = this.#messages,
   ): Task<Received> {
-    const receive = new Receive(this.#group, this.#messages, target, type, source, tag, verb);
-    post(this.#messages, receive);
+    const from = source < 0 ? source : this.#threads[source]!;
+    const receive = new Receive(this.#group, mailbox, target, type, capacity, from, tag, verb);
+    post(mailbox, receive);
     return receive;
   }
 
@@ -172,9 +137,13 @@ export class ThreadsChannel implements Channel {
   }
 
   probe(source: number, tag: number): Envelope {
-    const lookout = this.#lookout.aim("probe", source, tag);
-    return listening(() => {
-      for (let round = 0;; round = idle(round, lookout)) {
+    const group = this.#group;
+    const subject = {
+      describe: () => `probe(${describeMatch(group.nameRank(source), tag)})`,
+      missingRanks: () => group.candidates(source),
+    };
+    return listening(group.threadOf(source), () => {
+      for (let round = 0;; round = idle(round, subject)) {
         const envelope = this.#find(source, tag);
         if (envelope) return envelope;
       }
@@ -182,41 +151,30 @@ export class ThreadsChannel implements Channel {
   }
 
   iprobe(source: number, tag: number): Envelope | undefined {
+    const from = this.#group.threadOf(source);
     // The bound only matters against a sender who never pauses.
     for (let batches = 0;; batches++) {
       const envelope = this.#find(source, tag);
-      if (envelope || batches === 4096 || !listening(progress)) return envelope;
+      if (envelope || batches === 4096 || !listening(from, progress)) return envelope;
     }
   }
 
-  noteCollective(call: Signature): void {
-    this.#ledger.record(call);
-    if (TIMED) this.#group.announce(call);
+  sendPart(_call: Call, data: TypedArray, dest: number, tag: number): Task<void> {
+    return this.send(
+      data,
+      elementTypeOf(data)!,
+      lengthOf(data),
+      dest,
+      tag & 1,
+      "isend",
+      this.#context + 1,
+    );
   }
 
-  sendPart(call: Signature, lane: number, data: TypedArray, dest: number): Task<void> {
-    const to = this.#threads[dest]!, type = elementTypeOf(data)!, count = elementCount(data);
-    const context = this.#context + 1, tag = 2 * call.index + lane;
-    if (count * type.bytes <= EAGER_BYTES && call.index % PACE !== PACE - 1) {
-      sendEager(to, context, tag, data, type, count, call);
-      return SENT;
-    }
-    const cell = address(to, context, tag);
-    sign(cell, call);
-    return new LargeSend(cell, this.#group, dest, data, type, call);
-  }
-
-  recvPart(
-    call: Signature,
-    lane: number,
-    target: TypedArray | undefined,
-    type: ElementType,
-    source: number,
-  ): Task<Received> {
-    const tag = 2 * call.index + lane;
-    const receive = new Receive(this.#group, this.#parts, target, type, source, tag, call);
-    post(this.#parts, receive);
-    return receive;
+  /** Calls run one after the other, so the last bit of a tag is enough. */
+  recvPart(_call: Call, target: TypedArray, source: number, tag: number): Task<Received> {
+    const type = elementTypeOf(target)!;
+    return this.recv(target, type, lengthOf(target), source, tag & 1, "recv", false, this.#parts);
   }
 
   worldRank(rank: number): number {
@@ -236,9 +194,12 @@ export class ThreadsChannel implements Channel {
 
     // The first member makes the board, and a second exchange tells the others where it is.
     const leader = members[0]?.rank;
-    const leads = leader === this.rank && members.length <= BOARD_RANKS;
-    const made = leads ? tryAllocBlock(boardBytes(members.length), FOR_BOARDS) : 0;
-    if (made !== 0) clearBoard(words, made, members.length);
+    let made = 0;
+    try {
+      if (leader === this.rank) made = createBoard(members.length);
+    } catch (error) {
+      throw failJob(error);
+    }
     const boards = exchange(Float64Array.of(made));
     if (leader === undefined) return undefined;
 
@@ -250,8 +211,11 @@ export class ThreadsChannel implements Channel {
   free(): void {
     // A pool may already have wiped the heap for its next call.
     if (jobStopped()) return;
+    for (const id of [this.#context, this.#context + 1]) {
+      if (mailboxes.get(id)?.arrivals === 0) mailboxes.delete(id);
+    }
     try {
-      this.#ledger.close();
+      this.#board.close();
     } catch {
       // A disagreement has stopped the job, and the launch reports it.
     }

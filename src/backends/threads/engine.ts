@@ -1,16 +1,21 @@
-// The progress engine: reads the incoming queues, and hands each cell to whoever waits for it.
+// The progress engine: hands each incoming cell to whoever waits for it, and advances the chores.
 
+import { ANY } from "../../calls/channel.ts";
 import { allocBlock, FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
 import { heap } from "../../runtime/heap.ts";
-import { setTransportPoller } from "../../runtime/progress.ts";
+import { transport } from "../../runtime/progress.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
-import { ANY } from "../../calls/channel.ts";
-import { BLOCK, CELL_BYTES, CONTEXT, isReply, TAG } from "./cells.ts";
-import { type Mailbox, mailboxOf, type Posted } from "./mailbox.ts";
-import { nextCell, peek, pop, publish } from "./queues.ts";
+import * as spinning from "../../runtime/spin.ts";
+import * as cells from "./cells.ts";
+import * as matching from "./mailbox.ts";
+import type { Mailbox, Posted } from "./mailbox.ts";
+import * as queues from "./queues.ts";
 
-const { words } = heap;
-const { thread, threads } = setup;
+const { words, copyShort } = heap;
+const { BLOCK, CELL_BYTES, CONTEXT, FROM, HELP, TAG } = cells;
+const { FEW_GLANCES } = spinning;
+const { mailboxes, mailboxOf } = matching;
+const { publish, reserve, take, WANTED_WORDS } = queues;
 
 /**
  * A parked envelope takes twice its size, so that the shared heap runs out, with an error, before
@@ -18,105 +23,121 @@ const { thread, threads } = setup;
  */
 const PARKED_BYTES = 2 * CELL_BYTES;
 
+/** Work that is advanced by looking at shared memory: a stream, or the calls on a board. */
+export interface Chore {
+  /** Says whether anything moved. It may look that many times for what it waits for. */
+  advance(glances: number): boolean;
+  beforeSleep?(): void;
+}
+
 /** Large messages that this thread is sending, by their block. */
 export const sending = new Map<number, { onReply(cell: number): void }>();
-/** Streams in either direction. Each leaves the set when it has moved its last piece. */
-export const streams = new Set<{ advance(): boolean }>();
-/** Posted receives and probes. With none, and no large send, cells can stay in their queues. */
-let listeners = 0;
+
+/** `listeners` counts posted receives, probes and large sends. */
+export const engine = { listeners: 0, chores: [] as Chore[] };
 
 onReset(() => {
   sending.clear();
-  streams.clear();
-  listeners = 0;
+  engine.listeners = engine.chores.length = 0;
 });
 
-function dispatch(cell: number, from: number): void {
-  if (isReply(words[cell >> 2]!)) return sending.get(words[cell + BLOCK >> 2]!)!.onReply(cell);
-  const mailbox = mailboxOf(words[cell + CONTEXT >> 2]!), tag = words[cell + TAG >> 2]!;
-  const receive = mailbox.takeReceive(from, tag);
-  if (receive) {
-    listeners--;
-    return receive.accept(cell, from);
-  }
-  const parked = allocBlock(PARKED_BYTES, FOR_PROTOCOL);
-  for (let i = 0; i < CELL_BYTES / 4; i++) words[(parked >> 2) + i] = words[(cell >> 2) + i]!;
-  mailbox.addArrival(parked, from, tag);
+/** Counts one more, or one fewer, who waits for a cell from a thread, or from ANY. */
+export function listen(from: number, change: 1 | -1): void {
+  words[WANTED_WORDS + (from << 3)]! += change;
+  engine.listeners += change;
 }
 
-/** So that one sender who never pauses cannot starve the others. */
+export function removeChore(chore: Chore): void {
+  // From the end, where `poll` has most likely just been.
+  const { chores } = engine, place = chores.lastIndexOf(chore), last = chores.pop()!;
+  if (last !== chore) chores[place] = last;
+}
+
 const BATCH = 256;
-let firstPeer = 0;
 
-function drain(): boolean {
-  let moved = false;
-  for (let turn = 0, from = firstPeer; turn < threads; turn++) {
-    const next = from + 1 === threads ? 0 : from + 1;
-    for (let taken = 0, cell; taken < BATCH && (cell = peek(from)) !== 0; taken++) {
-      pop(from);
-      dispatch(cell, from);
-      moved = true;
-      if (listeners === 0 && sending.size === 0) {
-        firstPeer = next;
-        return true;
-      }
+transport.poll = function poll(glances: number): boolean {
+  const { chores } = engine;
+  if (chores.length + (engine.listeners > 0 ? 1 : 0) > 1) glances = Math.min(glances, FEW_GLANCES);
+  let taken = 0;
+  for (; engine.listeners > 0 && taken < BATCH; taken++) {
+    const cell = take(taken === 0 ? glances : 0);
+    if (cell === 0) break;
+    if ((words[cell >> 2]! & HELP) !== 0) {
+      sending.get(words[cell + BLOCK >> 2]!)!.onReply(cell);
+      continue;
     }
-    from = next;
+    const from = words[cell + FROM >> 2]!, tag = words[cell + TAG >> 2]!;
+    const receive = mailboxes.get(words[cell + CONTEXT >> 2]!)?.takeReceive(from, tag);
+    if (receive === undefined) park(cell, from, tag);
+    else {
+      listen(receive.from, -1);
+      receive.accept(cell);
+    }
+  }
+  let moved = taken > 0;
+  // Backwards, since a chore that ends takes itself off the list.
+  for (let i = chores.length - 1; i >= 0; i--) {
+    moved = chores[i]?.advance(moved ? 0 : glances) || moved;
   }
   return moved;
+};
+
+transport.beforeSleep = () => engine.chores.forEach((chore) => chore.beforeSleep?.());
+
+function park(cell: number, from: number, tag: number): void {
+  const parked = copyShort(allocBlock(PARKED_BYTES, FOR_PROTOCOL), cell, CELL_BYTES);
+  mailboxOf(words[cell + CONTEXT >> 2]!).addArrival(parked, from, tag);
 }
 
-function poll(): boolean {
-  let moved = (listeners > 0 || sending.size > 0) && drain();
-  if (streams.size > 0) { for (const stream of streams) moved = stream.advance() || moved; }
-  return moved;
-}
-setTransportPoller(poll);
-
-/** Runs `look` while every cell that comes is moved to its mailbox. */
-export function listening<T>(look: () => T): T {
-  listeners++;
+/** Runs `look` while every cell that comes from a thread, or from ANY, is moved to its mailbox. */
+export function listening<T>(from: number, look: () => T): T {
+  listen(from, 1);
   try {
     return look();
   } finally {
-    listeners--;
+    listen(from, -1);
   }
 }
 
 /** Moves every cell that has come to its mailbox. Only for when senders have paused. */
 export function drainAll(): void {
-  listening(() => {
-    while (drain());
+  listening(ANY, () => {
+    while (transport.poll(0));
   });
 }
 
 /** Matches a receive with a message that has come, or else leaves it to wait for one. */
 export function post(mailbox: Mailbox, receive: Posted): void {
+  if (mailbox.arrivals > 0 && claimArrival(mailbox, receive)) return;
+  mailbox.addReceive(receive);
+  listen(receive.from, 1);
+}
+
+/** Gives a receive the oldest message that it matches, if one has come. */
+export function claimArrival(
+  mailbox: Mailbox,
+  receive: Pick<Posted, "from" | "tag" | "accept">,
+): boolean {
   const arrival = mailbox.findArrival(receive.from, receive.tag);
-  if (!arrival) {
-    mailbox.addReceive(receive);
-    listeners++;
-    return;
-  }
+  if (arrival === undefined) return false;
   mailbox.removeArrival(arrival);
-  receive.withdrawn = true;
-  receive.accept(arrival.cell, arrival.from);
-  freeBlock(arrival.cell, PARKED_BYTES, thread);
+  receive.accept(arrival.cell);
+  freeBlock(arrival.cell, PARKED_BYTES, setup.thread);
+  return true;
 }
 
 export function unpost(mailbox: Mailbox, receive: Posted): void {
   mailbox.removeReceive(receive);
-  listeners--;
+  listen(receive.from, -1);
 }
 
-/** Whether the next message from a thread, in this mailbox, is still at the head of its queue. */
-export function nothingBefore(mailbox: Mailbox, from: number, tag: number): boolean {
-  return mailbox.posted === 0 && from !== ANY && mailbox.findArrival(from, tag) === undefined;
+/** Starts a cell that has no payload, for the caller to fill in and publish. */
+export function bareCell(to: number, limit: number): number {
+  return reserve(to, 0, limit) - cells.INLINE;
 }
 
 /** Answers the sender of the large message in `block`. */
-export function reply(to: number, kind: number, block: number): void {
-  const cell = nextCell(to, FOR_PROTOCOL);
-  words[cell + BLOCK >> 2] = block;
-  publish(to, cell, kind);
+export function reply(to: number, kind: number, block: number, address = 0): void {
+  heap.doubles[bareCell(to, FOR_PROTOCOL) + cells.ADDRESS >> 3] = address;
+  publish(to, 0, 0, kind, block);
 }

@@ -1,9 +1,5 @@
 import type { MemoryPolicy } from "../../cuda/policy.ts";
-import { INDEX_MASK, type Signature } from "../../core/signature.ts";
-import { heap } from "../../runtime/heap.ts";
-import { BEGUN, BEGUN_PAIRS, threadRecord } from "../../runtime/layout.ts";
 import { setup } from "../../runtime/rank_state.ts";
-import type { Task } from "../../runtime/task.ts";
 import { ANY } from "../../calls/channel.ts";
 
 /** The ranks of one communicator, and what they agreed when it was made. */
@@ -42,33 +38,9 @@ export class Group {
     return thread === rank ? rank : `${rank} = world rank ${thread}`;
   }
 
-  #begunPair(thread: number): number {
-    return threadRecord(thread) + BEGUN + 8 * (this.context / 2 % BEGUN_PAIRS);
-  }
-
-  /** Tells ranks that time out in this collective that this one did arrive. */
-  announce(call: Signature): void {
-    heap.store(this.#begunPair(setup.thread), this.context + 1);
-    heap.store(this.#begunPair(setup.thread) + 4, call.index + 1);
-  }
-
-  #isAbsent(thread: number, call: Signature): boolean {
-    const pair = this.#begunPair(thread), context = heap.load(pair) - 1;
-    if (context !== this.context) return true;
-    return (heap.load(pair + 4) - 1 - call.index & INDEX_MASK) > INDEX_MASK / 2;
-  }
-
-  /** The ranks of the world that a wait for `source`, perhaps as part of a collective, is held up by. */
-  candidates(source: number, call: string | Signature = ""): number[] {
-    if (typeof call !== "string") {
-      const absent = [...this.threads.toSorted()].filter((thread) => this.#isAbsent(thread, call));
-      if (absent.length > 0) return absent;
-    }
+  /** The ranks of the world that a wait for `source` is held up by. */
+  candidates(source: number): number[] {
     if (source !== ANY) return [this.threadOf(source)];
     return [...this.threads.toSorted()].filter((thread) => thread !== setup.thread);
-  }
-
-  inCollective(call: string | Signature): ReturnType<Task["collective"]> {
-    return typeof call === "string" ? undefined : { context: this.context, signature: call };
   }
 }

@@ -1,9 +1,14 @@
 // Matching, for one context: the messages that no receive has taken, and the receives that no
 // message has met. The cost does not depend on how many wait under other tags.
+//
+// Receives are mostly met in the order of their posting, so they wait in a plain list. Only those
+// that are passed over are indexed by source and tag, each once.
 
 import { onReset } from "../../runtime/rank_state.ts";
-import { ANY } from "../../calls/channel.ts";
+import * as channel from "../../calls/channel.ts";
 import { KeyedQueues, type Linked } from "./keyed_queues.ts";
+
+const { ANY } = channel;
 
 /** A message that came before its receive. `cell` is this thread's own copy of the envelope. */
 export interface Arrival extends Linked<Arrival> {
@@ -20,10 +25,16 @@ export interface Posted extends Linked<Posted> {
   /** A thread and a tag, or ANY. */
   readonly from: number;
   readonly tag: number;
+  /** LISTED, or its place among the indexed ones, or WITHDRAWN. */
   order: number;
-  withdrawn: boolean;
-  accept(cell: number, from: number): void;
+  accept(cell: number): void;
 }
+
+const LISTED = -1;
+export const WITHDRAWN = -2;
+
+/** A search of the list that passes over more receives than this moves them to the index. */
+const SHORT_SEARCH = 8;
 
 class Sender {
   readonly byTag = new KeyedQueues<Arrival>();
@@ -33,7 +44,9 @@ class Sender {
 
 export class Mailbox {
   arrivals = 0;
-  posted = 0;
+  #indexed = 0;
+  #first: Posted | undefined = undefined;
+  #last: Posted | undefined = undefined;
   readonly #senders = new Map<number, Sender>();
   readonly #receives = new Map<number, KeyedQueues<Posted>>();
   #clock = 0;
@@ -87,29 +100,59 @@ export class Mailbox {
   }
 
   addReceive(receive: Posted): void {
-    let byTag = this.#receives.get(receive.from);
-    if (!byTag) this.#receives.set(receive.from, byTag = new KeyedQueues());
-    receive.order = this.#clock++;
-    byTag.push(receive.tag, receive);
-    this.posted++;
+    const last = receive.previousWithKey = this.#last;
+    if (last === undefined) this.#first = receive;
+    else last.nextWithKey = receive;
+    this.#last = receive;
+    receive.order = LISTED;
   }
 
   /** Removes and returns the oldest receive that matches a message. */
   takeReceive(from: number, tag: number): Posted | undefined {
-    if (this.posted === 0) return undefined;
-    const named = this.#receives.get(from), open = this.#receives.get(ANY);
-    const receive = earlier(
-      earlier(named?.first(tag), named?.first(ANY)),
-      earlier(open?.first(tag), open?.first(ANY)),
-    );
-    if (receive) this.removeReceive(receive);
+    let receive = this.#indexed > 0 ? this.#findIndexed(from, tag) : undefined, passed = 0;
+    if (receive === undefined) {
+      for (receive = this.#first; receive !== undefined; receive = receive.nextWithKey, passed++) {
+        const sourceFits = receive.from === from || receive.from === ANY;
+        if (sourceFits && (receive.tag === tag || receive.tag === ANY)) break;
+      }
+    }
+    if (receive !== undefined) this.removeReceive(receive);
+    if (passed > SHORT_SEARCH) this.#index(passed);
     return receive;
   }
 
   removeReceive(receive: Posted): void {
-    receive.withdrawn = true;
-    this.#receives.get(receive.from)!.remove(receive.tag, receive);
-    this.posted--;
+    if (receive.order === LISTED) {
+      const { previousWithKey: previous, nextWithKey: next } = receive;
+      if (previous === undefined) this.#first = next;
+      else previous.nextWithKey = next;
+      if (next === undefined) this.#last = previous;
+      else next.previousWithKey = previous;
+      receive.previousWithKey = receive.nextWithKey = undefined;
+    } else {
+      this.#receives.get(receive.from)!.remove(receive.tag, receive);
+      this.#indexed--;
+    }
+    receive.order = WITHDRAWN;
+  }
+
+  #index(count: number): void {
+    for (; count > 0; count--, this.#indexed++) {
+      const receive = this.#first!;
+      this.removeReceive(receive);
+      let byTag = this.#receives.get(receive.from);
+      if (!byTag) this.#receives.set(receive.from, byTag = new KeyedQueues());
+      receive.order = this.#clock++;
+      byTag.push(receive.tag, receive);
+    }
+  }
+
+  #findIndexed(from: number, tag: number): Posted | undefined {
+    const named = this.#receives.get(from), open = this.#receives.get(ANY);
+    return earlier(
+      earlier(named?.first(tag), named?.first(ANY)),
+      earlier(open?.first(tag), open?.first(ANY)),
+    );
   }
 }
 

@@ -1,67 +1,52 @@
-// One queue of cells for each ordered pair of threads: one writer, one reader, no lock, no bound.
-// It is a chain of segments, made on first use and recycled by the reader.
+// The queues between threads. They are in WebAssembly, which V8 compiles once for all ranks, and
+// never again when a rare branch is first taken.
 
 import { allocBlock, freeBlock } from "../../runtime/blocks.ts";
-import { heap } from "../../runtime/heap.ts";
+import { heap, instantiate } from "../../runtime/heap.ts";
 import { wake } from "../../runtime/job.ts";
-import * as layout from "../../runtime/layout.ts";
+import { QUEUE_ENDS, queueHead, workspace } from "../../runtime/layout.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
-import * as cells from "./cells.ts";
+import { crowded } from "../../runtime/spin.ts";
+import { QUEUES } from "./binaries.generated.ts";
+import { ENDS_BYTES, READ_AT, WANTED, WRITE_AT, WRITE_END } from "./cells.ts";
 
-const { words, load, store, storeThenLoad, spinWhile } = heap;
-const { BELL, queueHead, threadRecord } = layout;
-const { CELL_BYTES } = cells;
+const { words } = heap;
 const { thread, threads } = setup;
-const SEGMENT_BYTES = 2048;
-/** A segment's last cell holds the link to the next. */
-const LINK = SEGMENT_BYTES - CELL_BYTES;
+const ends = workspace(thread) + QUEUE_ENDS + 64;
 
-/** For each peer: the next cell to write and the link that ends its segment, and so for reading. */
-const writeAt = new Int32Array(threads), writeEnd = new Int32Array(threads);
-const readAt = new Int32Array(threads), readSegment = new Int32Array(threads);
+/**
+ * x86 keeps stores in order by itself, and a fence would make each sender wait 50 ns for a cache
+ * line. Without one it may miss a bell that is being armed, which only crowded ranks do often.
+ */
+export const FENCED: number = Number(crowded || Deno.build.arch !== "x86_64");
+
+interface Queues {
+  /** Where to put the payload of the next cell to a thread. `limit` is as for `allocBlock`. */
+  reserve(to: number, bytes: number, limit: number): number;
+  /** Sends that cell. `payload` is what `reserve` returned, or another block. */
+  publish(to: number, context: number, tag: number, head: number, payload: number): void;
+  /** The oldest cell from a thread that is wanted, or 0. It stays valid until the next call. */
+  take(glances: number): number;
+}
+
+export const { reserve, publish, take }: Queues = instantiate<Queues>(QUEUES, {
+  threads,
+  fenced: FENCED,
+  ends,
+  allocBlock,
+  freeBlock,
+  wake,
+});
+
+/** With `from << 3` added, the index of the word that counts who wants cells from a thread, or ANY. */
+export const WANTED_WORDS: number = ends + WANTED >> 2;
 
 function reset(): void {
-  for (let peer = 0; peer < threads; peer++) {
-    writeAt[peer] = writeEnd[peer] = queueHead(thread, peer);
-    readAt[peer] = queueHead(peer, thread);
-    readSegment[peer] = 0;
+  words.fill(0, ends - ENDS_BYTES >> 2, ends + threads * ENDS_BYTES >> 2);
+  for (let peer = 0, at = ends; peer < threads; peer++, at += ENDS_BYTES) {
+    words[at + WRITE_AT >> 2] = words[at + WRITE_END >> 2] = queueHead(thread, peer);
+    words[at + READ_AT >> 2] = queueHead(peer, thread);
   }
 }
 reset();
 onReset(reset);
-
-function grow(to: number, limit: number): number {
-  const segment = allocBlock(SEGMENT_BYTES, limit);
-  for (let offset = 0; offset <= LINK; offset += CELL_BYTES) words[segment + offset >> 2] = 0;
-  store(writeAt[to]!, segment);
-  writeEnd[to] = segment + LINK;
-  return writeAt[to] = segment;
-}
-
-/** The cell that the next `publish` to a thread sends. `limit` is as for `allocBlock`. */
-export function nextCell(to: number, limit: number): number {
-  const cell = writeAt[to]!;
-  return cell === writeEnd[to] ? grow(to, limit) : cell;
-}
-
-export function publish(to: number, cell: number, head: number): void {
-  writeAt[to] = cell + CELL_BYTES;
-  if (storeThenLoad(cell, head, threadRecord(to) + BELL) !== 0) wake(to);
-}
-
-function follow(from: number, segment: number): number {
-  if (readSegment[from] !== 0) freeBlock(readSegment[from]!, SEGMENT_BYTES, from);
-  readAt[from] = readSegment[from] = segment;
-  return load(segment) === 0 ? 0 : segment;
-}
-
-/** The oldest unread cell from a thread, or 0. It stays valid until the peek after its `pop`. */
-export function peek(from: number, glances = 0): number {
-  const cell = readAt[from]!, head = spinWhile(cell, 0, glances);
-  if (head === 0) return 0;
-  return (head & CELL_BYTES - 1) === 0 ? follow(from, head) : cell;
-}
-
-export function pop(from: number): void {
-  readAt[from]! += CELL_BYTES;
-}

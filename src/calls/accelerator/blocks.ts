@@ -3,9 +3,10 @@
 
 import { elementCount } from "../../core/buffers.ts";
 import { offsetsOf, totalOf } from "../../core/counts.ts";
-import * as op from "../../core/signature.ts";
+import * as op from "../operations.ts";
+import { wrongBlockError } from "../signature.ts";
 import { failTogether } from "../../runtime/job.ts";
-import type { Steps } from "../../runtime/progress.ts";
+import type { Steps } from "../../runtime/steps.ts";
 import { shifted } from "./device_work.ts";
 import type { Meeting } from "./meeting.ts";
 import type { CudaCall, Party, Place } from "./plan.ts";
@@ -61,21 +62,19 @@ export function* blocksFor(meeting: Meeting, call: CudaCall, parties: Party[]): 
 export function prepareOutput(meeting: Meeting, call: CudaCall, blocks: Block[]): void {
   if (blocks.length === 0) return;
   const { operation } = call, { channel } = meeting;
-  const scatters = operation === op.SCATTER || operation === op.SCATTERV;
-  if (scatters) call.output ??= new call.type.array(blocks[0]!.count);
+  const scatters = operation.result === "target";
+  if (scatters && !call.output) call.makeOutput(blocks[0]!.count);
   const expected = scatters ? [elementCount(call.output!)] : call.recvCounts;
   const wrong = expected ? blocks.findIndex(({ count }, i) => count !== expected[i]) : -1;
   if (wrong >= 0) {
     const { source, count } = blocks[wrong]!;
-    throw failTogether(op.mismatchError(
-      [
-        channel.worldRank(meeting.rank),
-        `expected ${expected![wrong]} elements in ${call.describe()}`,
-      ],
-      [channel.worldRank(source), `gave ${count}`],
+    throw failTogether(wrongBlockError(
+      call,
+      [channel.worldRank(meeting.rank), expected![wrong]!],
+      [channel.worldRank(source), count],
     ));
   }
-  if (scatters || operation < op.GATHERV) return;
+  if (!operation.givesCounts) return;
   call.recvCounts = blocks.map(({ count }) => count);
-  call.output ??= call.allocate!(totalOf(call.recvCounts));
+  if (!call.output) call.makeOutput(totalOf(call.recvCounts));
 }

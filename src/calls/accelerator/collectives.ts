@@ -1,11 +1,11 @@
-import { CudaBuffer } from "../../cuda/cuda_buffer.ts";
-import { runBlocking, type StagingCounter } from "../../cuda/staging.ts";
 import type { Located } from "../../core/buffers.ts";
-import { BARRIER } from "../../core/signature.ts";
+import { CudaBuffer } from "../../cuda/cuda_buffer.ts";
+import type { StagingCounter } from "../../cuda/staging.ts";
 import { failJob } from "../../runtime/job.ts";
-import type { Steps } from "../../runtime/progress.ts";
-import type { Channel } from "../channel.ts";
+import { runBlocking, type Steps } from "../../runtime/steps.ts";
 import type { Call, Collectives } from "../call.ts";
+import type { Channel } from "../channel.ts";
+import { CollectiveOrder } from "../order.ts";
 import { tryDirect } from "./direct.ts";
 import { Meeting } from "./meeting.ts";
 import { announceHost, canStayOnDevice, type CudaCall, touchesDevice } from "./plan.ts";
@@ -16,6 +16,7 @@ export class AcceleratorCollectives implements Collectives<Located> {
   readonly #channel: Channel;
   readonly #counter: StagingCounter;
   readonly #next: Collectives;
+  readonly #order = new CollectiveOrder();
 
   constructor(channel: Channel, counter: StagingCounter, next: Collectives) {
     this.#channel = channel;
@@ -23,36 +24,35 @@ export class AcceleratorCollectives implements Collectives<Located> {
     this.#next = next;
   }
 
-  run(call: CudaCall): void {
-    if (this.#passesThrough(call)) return this.#next.run(call as Call);
+  start(call: CudaCall): void {
+    if (this.#order.isOpen && this.#passesThrough(call)) return this.#next.start(call as Call);
+    if (!call.blocking) return call.follow(this.#steps(call));
     try {
-      if (this.#next.runOnDevice?.(call)) return;
-      runBlocking(this.#steps(call, true));
+      if (!(this.#order.isOpen && this.#next.runOnDevice?.(call))) runBlocking(this.#steps(call));
     } catch (error) {
       // The other ranks cannot finish a call that this one has left.
       throw failJob(error);
     }
-  }
-
-  steps(call: CudaCall): Steps {
-    return this.#passesThrough(call) ? this.#next.steps(call as Call) : this.#steps(call, false);
+    call.finish();
   }
 
   /** Whether the ranks agree on a path first. It depends only on what they have in common. */
-  #agrees({ operation, length, reduction }: CudaCall): boolean {
-    return this.#channel.sharesDevices && operation !== BARRIER && length !== 0 &&
+  #agrees({ operation, length, reduction, isOwn }: CudaCall): boolean {
+    return this.#channel.sharesDevices && operation.carriesData && length !== 0 && !isOwn &&
       !reduction?.combine;
   }
 
   #passesThrough(call: CudaCall): boolean {
-    // `allocate` may yet give an `into` that is on the device.
-    return !this.#agrees(call) && !touchesDevice(call) && !call.allocate;
+    // An output that has yet to be made may be on the device.
+    return !this.#agrees(call) && !touchesDevice(call) && !(call.caller && !call.output);
   }
 
-  *#steps(call: CudaCall, blocking: boolean): Steps {
-    using meeting = new Meeting(this.#channel, call, this.#next, blocking);
+  *#steps(call: CudaCall): Steps {
+    using turn = this.#order.takeTurn();
+    using meeting = new Meeting(this.#channel, call, this.#next, turn);
     let failed = true;
     try {
+      if (turn.begun) yield turn.begun;
       yield* this.#takeBestPath(meeting, call);
       failed = false;
     } finally {

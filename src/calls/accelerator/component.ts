@@ -2,8 +2,9 @@ import type { Located } from "../../core/buffers.ts";
 import { FLOAT32 } from "../../core/element_types.ts";
 import { currentDevice } from "../../device/device.ts";
 import { MAX_OPERANDS, reducerOn } from "../../device/kernels/reduce.ts";
-import type { Channel } from "../channel.ts";
-import type { Component } from "../component.ts";
+import type { MemoryPolicy } from "../../cuda/policy.ts";
+import type { Collectives } from "../call.ts";
+import type { Channel, Offer } from "../channel.ts";
 import { AcceleratorCollectives } from "./collectives.ts";
 
 function describePaths({ backend, sharesDevices, size }: Channel): string {
@@ -22,7 +23,12 @@ function describePaths({ backend, sharesDevices, size }: Channel): string {
   return `device buffers go from device to device, and ${reductions}`;
 }
 
-export const acceleratorComponent: Component<Located> = (channel, policy, next) => {
+/** `next` serves the calls on host memory. */
+export function offerAccelerator(
+  channel: Channel,
+  policy: MemoryPolicy,
+  next: Collectives,
+): Offer<Located> {
   if (policy.buffers === "host") {
     return { reason: `no accelerator memory is used: ${policy.reason}` };
   }
@@ -36,4 +42,4 @@ export const acceleratorComponent: Component<Located> = (channel, policy, next) 
     },
     collectives: new AcceleratorCollectives(channel, policy.stats, next),
   };
-};
+}

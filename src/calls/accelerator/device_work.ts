@@ -5,7 +5,7 @@ import type { Stream } from "../../device/stream.ts";
 import type { Block } from "../../memory/allocator.ts";
 import { scratchAllocator } from "../../memory/cuda_kinds.ts";
 import { beginCopy, endCopy } from "../../runtime/job.ts";
-import type { Steps } from "../../runtime/progress.ts";
+import type { Steps } from "../../runtime/steps.ts";
 import type { Place } from "./plan.ts";
 
 /** The place `bytes` further on. */

@@ -1,7 +1,7 @@
 // Reductions on the device. Each rank owns a slice of the elements, which one kernel reads from
 // every rank and writes to every rank that needs it: n bytes read and n written for each rank.
 
-import * as op from "../../core/signature.ts";
+import * as op from "../operations.ts";
 import { reducerOn } from "../../device/kernels/reduce.ts";
 import { resultRange } from "../call.ts";
 import { type DeviceWork, shifted } from "./device_work.ts";

@@ -1,62 +1,72 @@
-// How the ranks of one call compare notes, and reach the components for host memory. Blocking
-// calls use the board where there is one, which saves microseconds that a fast device would show.
+// How the ranks of one call compare notes, and reach the components for host memory.
 
+import type { Located } from "../../core/buffers.ts";
 import { FLOAT64 } from "../../core/element_types.ts";
-import type { Signature } from "../../core/signature.ts";
-import { heap } from "../../runtime/heap.ts";
-import type { Steps } from "../../runtime/progress.ts";
+import type { Steps } from "../../runtime/steps.ts";
+import { Call, type Collectives } from "../call.ts";
 import type { Channel } from "../channel.ts";
-import { type Board, payloadOffset } from "../../backends/threads/board.ts";
-import { ThreadsChannel } from "../../backends/threads/channel.ts";
-import { allgatherNumbers, alltoall, barrier } from "../basic/movement.ts";
-import { Peers } from "../basic/peers.ts";
-import type { Call, Collectives } from "../call.ts";
+import { ALLGATHER, ALLTOALL, BARRIER, type Operation } from "../operations.ts";
+import type { Turn } from "../order.ts";
+import { Scratch } from "../scratch.ts";
+import { NONE } from "../signature.ts";
 
-export class Meeting extends Peers {
+export class Meeting extends Scratch {
+  readonly rank: number;
+  readonly size: number;
   readonly blocking: boolean;
+  readonly channel: Channel;
+  readonly #call: Call<Located>;
   readonly #next: Collectives;
-  readonly #board: Board | undefined;
+  readonly #turn: Turn;
 
-  constructor(channel: Channel, call: Signature, next: Collectives, blocking: boolean) {
-    super(channel, call);
-    this.blocking = blocking;
+  constructor(channel: Channel, call: Call<Located>, next: Collectives, turn: Turn) {
+    super();
+    this.rank = channel.rank;
+    this.size = channel.size;
+    this.blocking = call.blocking;
+    this.channel = channel;
+    this.#call = call;
     this.#next = next;
-    this.#board = blocking && channel instanceof ThreadsChannel ? channel.board : undefined;
+    this.#turn = turn;
   }
 
   /** Every rank's few numbers, in rank order. */
-  *allgather(values: Float64Array): Steps<Float64Array> {
-    const board = this.#board;
-    if (!board) return (yield* allgatherNumbers(this, FLOAT64, values)) as Float64Array;
-    const slot = board.begin(), payload = payloadOffset(values.byteLength);
-    heap.doubles.set(values, slot + payload >> 3);
-    // A rank that passed a scalar is not here, and must not take these numbers for operands.
-    const { word, length, detail, index } = this.call;
-    board.post(slot, { word, length, detail: detail ^ 1, index });
-    board.waitForAll();
-    const all = new Float64Array(this.size * values.length);
-    for (let peer = 0, to = 0; peer < this.size; peer++) {
-      const from = board.slotOf(peer) + payload >> 3;
-      for (let i = 0; i < values.length; i++) all[to++] = heap.doubles[from + i]!;
-    }
-    return all;
+  allgather(values: Float64Array): Steps<Float64Array> {
+    return this.#exchange(ALLGATHER, values, this.size * values.length);
   }
 
   /** Gives each rank its equal share of `values`. */
-  *alltoall(values: Float64Array): Steps<Float64Array> {
-    const received = new Float64Array(values.length);
-    yield* alltoall(this, FLOAT64, values, received);
-    return received;
+  alltoall(values: Float64Array): Steps<Float64Array> {
+    return this.#exchange(ALLTOALL, values, values.length);
   }
 
   *barrier(): Steps {
-    if (this.#board) this.#board.barrier(this.call);
-    else yield* barrier(this);
+    yield* this.#exchange(BARRIER, new Float64Array(0), 0);
+  }
+
+  /** A short call under this one's signature, which only ranks that share a process make. */
+  *#exchange(operation: Operation, input: Float64Array, results: number): Steps<Float64Array> {
+    const { word, length, detail } = this.#call, output = new Float64Array(results);
+    const notes = new Call(operation, this.blocking, FLOAT64, NONE);
+    // A rank that passed a scalar is not here, and must not take these numbers for operands.
+    Object.assign(notes, { word, length, detail: detail ^ 1, input, output });
+    notes.inputLength = input.length;
+    yield* this.#run(notes, false);
+    return output;
   }
 
   /** Has the other components make a call, just as a rank without an accelerator does. */
-  *onHost(call: Call): Steps {
-    if (this.blocking) this.#next.run(call);
-    else yield* this.#next.steps(call);
+  onHost(call: Call): Steps {
+    return this.#run(call, true);
+  }
+
+  *#run(call: Call, isLast: boolean): Steps {
+    try {
+      this.#next.start(call);
+      if (isLast) this.#turn.pass();
+      yield call;
+    } finally {
+      call.reject(this.#call.value);
+    }
   }
 }

@@ -3,12 +3,12 @@
 
 import { addressOf, copyBytes } from "../../../ffi/libc.ts";
 import type { CudaBuffer } from "../../cuda/cuda_buffer.ts";
-import { download, runBlocking, type StagingCounter, upload } from "../../cuda/staging.ts";
+import { download, type StagingCounter, upload } from "../../cuda/staging.ts";
 import { onHost } from "../../core/buffers.ts";
 import type { TypedArray } from "../../core/element_types.ts";
-import { BCAST } from "../../core/signature.ts";
-import type { Steps } from "../../runtime/progress.ts";
-import { Call } from "../call.ts";
+import { runBlocking, type Steps } from "../../runtime/steps.ts";
+import { BCAST } from "../operations.ts";
+import { callOn } from "../call.ts";
 import type { Meeting } from "./meeting.ts";
 import type { CudaCall } from "./plan.ts";
 
@@ -39,22 +39,26 @@ function* stageOutput(buffer: CudaBuffer, array: TypedArray, counter: StagingCou
 export function* runStaged(meeting: Meeting, call: CudaCall, counter: StagingCounter): Steps {
   const standIn = <B extends TypedArray | undefined>(buffer: B | CudaBuffer) =>
     !buffer || onHost(buffer) ? buffer as B : meeting.array(call.type, buffer.length);
-  const { input, allocate } = call;
-  const staged = Object.assign(new Call(), call) as Call;
-  staged.input = standIn(input);
-  staged.output = call.output === input ? staged.input : standIn(call.output);
-  staged.allocate = allocate && ((length) => standIn(call.output = allocate(length)));
+  const { input } = call, stagedInput = standIn(input);
+  const staged = callOn(
+    call,
+    stagedInput,
+    call.output === input ? stagedInput : standIn(call.output),
+  );
+  staged.makeOutput = (length) => staged.output = standIn(call.makeOutput(length));
+  // An input that overlaps where the result will go must be seen to.
+  const into = call.caller?.into;
+  if (into && onHost(into)) staged.caller = { ...call.caller!, into };
 
   const isBcast = call.operation === BCAST, isRoot = meeting.rank === call.root;
   if (input && !onHost(input) && (isRoot || !isBcast)) {
     const copying = stageInput(staged.input!, input, counter);
-    // libmpi matches nonblocking collectives by the order in which they start.
-    if (meeting.channel.backend === "mpi") runBlocking(copying);
+    if (meeting.channel.blocksOutright) runBlocking(copying);
     else yield* copying;
   }
   yield* meeting.onHost(staged);
   call.recvCounts = staged.recvCounts;
-  const output = call.output ??= staged.output;
+  const output = call.output;
   if (!output || onHost(output)) return;
   if (isBcast && isRoot) return;
   yield* stageOutput(output, staged.output!, counter);

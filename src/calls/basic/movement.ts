@@ -2,25 +2,16 @@
 
 import { offsetsOf } from "../../core/counts.ts";
 import { copyElements, type ElementType, type TypedArray } from "../../core/element_types.ts";
-import type { Steps } from "../../runtime/progress.ts";
+import type { Steps } from "../../runtime/steps.ts";
 import { setup } from "../../runtime/rank_state.ts";
 import type { Task } from "../../runtime/task.ts";
 import { blockOf, type Peers } from "./peers.ts";
-
-const NOTHING = new Uint8Array(0);
 
 /** Up to this many ranks, one round of direct messages beats several of forwarding. */
 const FEW_RANKS = 3;
 
 const forwards = (peers: Peers, bytes: number) =>
   peers.size > FEW_RANKS && bytes <= setup.tuning.gathered_bytes;
-
-/** Dissemination: log2(p) steps. */
-export function* barrier(peers: Peers): Steps {
-  for (let distance = 1; distance < peers.size; distance *= 2) {
-    yield* peers.swap(NOTHING, peers.after(distance), NOTHING, peers.after(-distance));
-  }
-}
 
 /** Binomial tree: log2(p) steps, and each rank receives n once. */
 export function* bcast(peers: Peers, data: TypedArray, root: number): Steps {
@@ -51,44 +42,34 @@ export function* gather(
   yield* receives;
 }
 
-/** One step, in which the root sends p messages. Returns `output`, or a new array without one. */
+/** One step, in which the root sends p messages. `input` and `counts` are the root's. */
 export function* scatter(
   peers: Peers,
-  type: ElementType,
   input: TypedArray | undefined,
-  counts: readonly number[] | undefined,
-  output: TypedArray | undefined,
+  counts: readonly number[],
+  output: TypedArray,
   root: number,
-): Steps<TypedArray> {
-  if (peers.rank !== root) {
-    const receive = output ? peers.recv(output, root) : peers.recvNew(type, root);
-    yield receive;
-    return receive.result().data as TypedArray;
-  }
-  const offsets = offsetsOf(counts!), sends: Task[] = [];
+): Steps {
+  if (peers.rank !== root) return yield peers.recv(output, root);
+  const offsets = offsetsOf(counts), sends: Task[] = [];
   for (let distance = 1; distance < peers.size; distance++) {
     const peer = peers.after(distance);
     sends.push(peers.send(blockOf(input!, offsets, peer), peer));
   }
-  output ??= new type.array(counts![root]!);
   copyElements(output, blockOf(input!, offsets, root));
   yield* sends;
-  return output;
 }
 
-/** One step of p messages per rank, each copied once. `sendsEmpty` keeps all pairs in touch. */
+/** One step of p messages per rank, each copied once. */
 function* exchange(
   peers: Peers,
   outgoing: (dest: number) => TypedArray,
   incoming: (source: number) => TypedArray,
-  sendsEmpty: boolean,
 ): Steps {
   const tasks: Task[] = [];
   for (let distance = 1; distance < peers.size; distance++) {
     const source = peers.after(-distance), dest = peers.after(distance);
-    const target = incoming(source), data = outgoing(dest);
-    if (sendsEmpty || data.length > 0) tasks.push(peers.send(data, dest));
-    if (sendsEmpty || target.length > 0) tasks.push(peers.recv(target, source));
+    tasks.push(peers.send(outgoing(dest), dest), peers.recv(incoming(source), source));
   }
   copyElements(incoming(peers.rank), outgoing(peers.rank));
   yield* tasks;
@@ -104,7 +85,7 @@ export function* allgather(
 ): Steps {
   const { rank, size } = peers, offsets = offsetsOf(counts);
   if (!forwards(peers, output.byteLength)) {
-    return yield* exchange(peers, () => input, (peer) => blockOf(output, offsets, peer), true);
+    return yield* exchange(peers, () => input, (peer) => blockOf(output, offsets, peer));
   }
   // Blocks pile up in ring order from this rank's own, and are turned to rank order at the end.
   const pile = peers.array(type, output.length);
@@ -125,7 +106,7 @@ export function* allgather(
 }
 
 /** Every rank's `values`, which have one length, in rank order. */
-export function* allgatherNumbers(
+export function* allgatherEqual(
   peers: Peers,
   type: ElementType,
   values: TypedArray,
@@ -135,43 +116,9 @@ export function* allgatherNumbers(
   return all;
 }
 
-/** One exchange, in which empty blocks are not sent. The ranks have agreed on the counts. */
-export function alltoallv(
-  peers: Peers,
-  input: TypedArray,
-  sendCounts: readonly number[],
-  output: TypedArray,
-  recvCounts: readonly number[],
-): Steps {
-  const from = offsetsOf(sendCounts), to = offsetsOf(recvCounts);
-  return exchange(peers, (p) => blockOf(input, from, p), (p) => blockOf(output, to, p), false);
-}
-
-/** Small: Bruck's algorithm, log2(p) steps of n/2 bytes. Large: one exchange. */
-export function* alltoall(
-  peers: Peers,
-  type: ElementType,
-  input: TypedArray,
-  output: TypedArray,
-): Steps {
-  const { rank, size } = peers, count = input.length / size;
+/** One exchange. */
+export function alltoall(peers: Peers, input: TypedArray, output: TypedArray): Steps {
+  const count = input.length / peers.size;
   const block = (array: TypedArray, at: number) => array.subarray(at * count, (at + 1) * count);
-  // Forwarding copies each block log2(p) times, which pays only while blocks are tiny.
-  if (!forwards(peers, input.byteLength) || count * type.bytes > 256) {
-    return yield* exchange(peers, (p) => block(input, p), (p) => block(output, p), true);
-  }
-  // Place d holds the block that must travel d ranks on. It moves once for each set bit of d.
-  const places = peers.array(type, input.length), parcels = peers.array(type, input.length);
-  copyElements(places, input.subarray(rank * count));
-  copyElements(places, input.subarray(0, rank * count), (size - rank) * count);
-  for (let bit = 1; bit < size; bit *= 2) {
-    const moving = Array.from({ length: size }, (_, place) => place).filter((at) => at & bit);
-    const length = moving.length * count, arriving = parcels.subarray(length, 2 * length);
-    moving.forEach((place, i) => copyElements(parcels, block(places, place), i * count));
-    yield* peers.swap(parcels.subarray(0, length), peers.after(bit), arriving, peers.after(-bit));
-    moving.forEach((place, i) => copyElements(places, block(arriving, i), place * count));
-  }
-  for (let place = 0; place < size; place++) {
-    copyElements(output, block(places, place), peers.after(-place) * count);
-  }
+  return exchange(peers, (peer) => block(input, peer), (peer) => block(output, peer));
 }

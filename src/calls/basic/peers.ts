@@ -1,7 +1,7 @@
-import { type ElementType, elementTypeOf, type TypedArray } from "../../core/element_types.ts";
-import type { Signature } from "../../core/signature.ts";
-import type { Steps } from "../../runtime/progress.ts";
+import type { TypedArray } from "../../core/element_types.ts";
+import type { Steps } from "../../runtime/steps.ts";
 import type { Task } from "../../runtime/task.ts";
+import type { Call } from "../call.ts";
 import type { Channel, Received } from "../channel.ts";
 import { Scratch } from "../scratch.ts";
 
@@ -9,15 +9,18 @@ import { Scratch } from "../scratch.ts";
 export class Peers extends Scratch {
   readonly rank: number;
   readonly size: number;
-  readonly channel: Channel;
-  readonly call: Signature;
+  readonly #channel: Channel;
+  readonly #call: Call;
+  readonly #serial: number;
 
-  constructor(channel: Channel, call: Signature) {
+  /** `serial` tells this call's messages from those of others that are under way. */
+  constructor(channel: Channel, call: Call, serial: number) {
     super();
     this.rank = channel.rank;
     this.size = channel.size;
-    this.channel = channel;
-    this.call = call;
+    this.#channel = channel;
+    this.#call = call;
+    this.#serial = serial;
   }
 
   /** The rank `distance` places on, round the ring. */
@@ -26,16 +29,11 @@ export class Peers extends Scratch {
   }
 
   send(data: TypedArray, dest: number, lane = 0): Task<void> {
-    return this.channel.sendPart(this.call, lane, data, dest);
+    return this.#channel.sendPart(this.#call, data, dest, 2 * this.#serial + lane);
   }
 
   recv(target: TypedArray, source: number, lane = 0): Task<Received> {
-    return this.channel.recvPart(this.call, lane, target, elementTypeOf(target)!, source);
-  }
-
-  /** Receives into a new array of whatever length comes. */
-  recvNew(type: ElementType, source: number): Task<Received> {
-    return this.channel.recvPart(this.call, 0, undefined, type, source);
+    return this.#channel.recvPart(this.#call, target, source, 2 * this.#serial + lane);
   }
 
   *swap(data: TypedArray, dest: number, target: TypedArray, source: number): Steps {

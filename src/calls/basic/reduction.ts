@@ -5,13 +5,13 @@
 import { evenCounts, offsetsOf } from "../../core/counts.ts";
 import { copyElements, type TypedArray } from "../../core/element_types.ts";
 import { fillIdentity } from "../../core/reductions.ts";
-import { EXSCAN, SCAN } from "../../core/signature.ts";
-import type { Steps } from "../../runtime/progress.ts";
+import { EXSCAN, SCAN } from "../operations.ts";
+import type { Steps } from "../../runtime/steps.ts";
 import { setup } from "../../runtime/rank_state.ts";
 import type { Task } from "../../runtime/task.ts";
-import { type Call, operandCount, resultRange } from "../call.ts";
-import { foldInto, foldRows } from "../../runtime/folds.ts";
-import { allgatherNumbers } from "./movement.ts";
+import { type Call, resultRange, sourcesEnd } from "../call.ts";
+import { foldInto } from "../../runtime/folds.ts";
+import { allgatherEqual } from "./movement.ts";
 import type { Peers } from "./peers.ts";
 
 const { gathered_bytes, segment_bytes } = setup.tuning;
@@ -28,11 +28,14 @@ export function reduce(peers: Peers, call: Call): Steps {
 /** Every rank gathers all operands and folds what it needs: log2(p) steps, p * n bytes. */
 function* foldGathered(peers: Peers, call: Call): Steps {
   const { type, length, output } = call;
-  const table = yield* allgatherNumbers(peers, type, call.input!);
+  const table = yield* allgatherEqual(peers, type, call.input!), reduction = call.reduction!;
   if (!output) return;
-  const operands = operandCount(call, peers.rank, peers.size);
-  const [begin] = resultRange(call, peers.rank);
-  foldRows(call.reduction!, type, table, length, operands, begin, output);
+  const operands = sourcesEnd(call, peers.rank, peers.size);
+  if (operands === 0) return fillIdentity(output, reduction, type);
+  const row = (rank: number) => table.subarray(rank * length, (rank + 1) * length), total = row(0);
+  foldInto(reduction, type, total, undefined);
+  for (let rank = 1; rank < operands; rank++) foldInto(reduction, type, total, row(rank));
+  copyElements(output, total.subarray(...resultRange(call, peers.rank)));
 }
 
 /**
@@ -45,7 +48,7 @@ function* foldSlices(peers: Peers, call: Call): Steps {
   const slices = offsetsOf(evenCounts(length / width, owners)).map((units) => units * width);
   const step = Math.min(slices[1]!, width * Math.ceil((segment_bytes || 1) / type.bytes / width));
   const scratch = rank < owners ? peers.array(type, 2 * step) : undefined;
-  const [first, last] = resultRange(call, rank), gets = operandCount(call, rank, size) > 0;
+  const [first, last] = resultRange(call, rank), gets = sourcesEnd(call, rank, size) > 0;
 
   for (let done = 0; done < slices[1]!; done += step) {
     const segmentOf = (owner: number) => {
@@ -67,7 +70,7 @@ function* foldSlices(peers: Peers, call: Call): Steps {
     if (scratch) yield* foldSegment(peers, call, scratch, ...segmentOf(rank));
     yield* tasks;
   }
-  if (!gets) fillIdentity(call.output!, call.reduction!, type.family);
+  if (!gets) fillIdentity(call.output!, call.reduction!, type);
 }
 
 function* foldSegment(

@@ -1,7 +1,7 @@
-;; Sequentially consistent operations on 32-bit words of the heap, by byte offset.
-;; V8 inlines these into optimized JavaScript, whereas each Atomics call costs 26 ns.
+;; Operations on the heap, by byte offset. Those on words are sequentially consistent. V8 inlines
+;; them into optimized JavaScript, where they take a third of the time of a call of Atomics.
 (module
-  (import "job" "heap" (memory 32767 32767 shared))
+  (import "job" "heap" (memory MAX_PAGES MAX_PAGES shared))
   (func (export "load") (param $at i32) (result i32)
     (i32.atomic.load (local.get $at)))
   (func (export "store") (param $at i32) (param $value i32)
@@ -16,12 +16,12 @@
   (func (export "storeThenLoad") (param $at i32) (param $value i32) (param $then i32) (result i32)
     (i32.atomic.store (local.get $at) (local.get $value))
     (i32.atomic.load (local.get $then)))
-  ;; Reads a word until it is no longer $old, at most $times more, and returns what it last held.
-  (func (export "spinWhile") (param $at i32) (param $old i32) (param $times i32) (result i32)
-    (local $value i32)
-    (loop $again
-      (local.set $value (i32.atomic.load (local.get $at)))
-      (br_if $again (i32.and
-        (i32.eq (local.get $value) (local.get $old))
-        (i32.ge_s (local.tee $times (i32.sub (local.get $times) (i32.const 1))) (i32.const 0)))))
-    (local.get $value)))
+  ;; Copies a few bytes, in whole vectors of 16. Returns $to.
+  (func (export "copyShort") (param $to i32) (param $from i32) (param $bytes i32) (result i32)
+    (local $done i32)
+    (loop $next
+      (v128.store (i32.add (local.get $to) (local.get $done))
+        (v128.load (i32.add (local.get $from) (local.get $done))))
+      (br_if $next
+        (i32.lt_s (local.tee $done (i32.add (local.get $done) (i32.const 16))) (local.get $bytes))))
+    (local.get $to)))

@@ -1,7 +1,8 @@
 // Memory of the CUDA kinds, and the staging pipeline.
 import { assert, assertEquals, assertNotEquals, assertThrows } from "@std/assert";
 import { cuda, Memory, MpiError } from "../../../mod.ts";
-import { download, PIECE_BYTES, runBlocking, upload } from "../../../src/cuda/staging.ts";
+import { download, PIECE_BYTES, upload } from "../../../src/cuda/staging.ts";
+import { runBlocking } from "../../../src/runtime/steps.ts";
 import { addressOfMemory } from "../../../src/memory/memory.ts";
 import { counted, ON_STAND_IN, threadCount } from "../../support/cudart/control.ts";
 import { assertAll, CUDA_KINDS, filled, queueUpdate } from "./ranks.ts";

@@ -1,63 +1,62 @@
 import { type Located, onHost } from "../../../core/buffers.ts";
 import { totalOf } from "../../../core/counts.ts";
 import { copyElements, type ElementType, type TypedArray } from "../../../core/element_types.ts";
-import { fillIdentity, type Reduction } from "../../../core/reductions.ts";
-import * as op from "../../../core/signature.ts";
-import { type Steps, StepsTask } from "../../../runtime/progress.ts";
+import { fillIdentity, type Reduction, REPRODUCIBLE_KEY } from "../../../core/reductions.ts";
+import * as op from "../../../calls/operations.ts";
+import type { Steps } from "../../../runtime/steps.ts";
 import { setup } from "../../../runtime/rank_state.ts";
 import type { Task } from "../../../runtime/task.ts";
-import { complete } from "../../../runtime/wait.ts";
-import type { MpiChannel } from "../channel.ts";
+import type { LibraryComm } from "../library_comm.ts";
 import { MAX_COUNT } from "../datatypes.ts";
 import { lend, takesDevicePointers } from "../device.ts";
 import { libmpi, libraryError } from "../library.ts";
-import { Call, type Collectives, type Shortcuts } from "../../../calls/call.ts";
-import type { Component } from "../../../calls/component.ts";
+import { type Call, callOn, type Collectives } from "../../../calls/call.ts";
+import type { Offer } from "../../../calls/channel.ts";
+import type { MemoryPolicy } from "../../../cuda/policy.ts";
 import { exchangeCounts, lacksCounts } from "./counts.ts";
 import { blockLength, comparesUnsigned, runFixed, sendBufferOf, startFixed } from "./fixed.ts";
 import { Passage } from "./passage.ts";
-import { LibraryShortcuts } from "./shortcuts.ts";
 import { startVarying } from "./varying.ts";
 
-const REPRODUCIBLE_KEY = "mpi4deno_reproducible";
 /** A blocking call of libmpi cannot time out, so under a timeout every call is nonblocking. */
 const BLOCKS = setup.timeout === Infinity;
 
 /** libmpi's own collectives. It leaves to `next` the calls whose promises libmpi does not keep. */
-export const mpiComponent: Component = (channel, policy, next) => {
+export function offerLibrary(channel: LibraryComm, policy: MemoryPolicy, next: Collectives): Offer {
   const reproducible = policy.info.get(REPRODUCIBLE_KEY) === "true";
   const except = reproducible ? `, except float reductions, because of ${REPRODUCIBLE_KEY}` : "";
   return {
     reason: `the collectives of ${libmpi.version}${except}`,
-    collectives: new MpiCollectives(channel as MpiChannel, reproducible, next),
+    collectives: new MpiCollectives(channel, reproducible, next),
   };
-};
+}
 
 /** Whether all blocks have one length, which every rank knows. */
 const hasEqualBlocks = ({ operation, output }: Call<Located>) =>
-  operation < op.SCATTER ? operation !== op.REDUCE_SCATTER : operation === op.SCATTER && !!output;
+  operation.cut !== op.BY_COUNTS &&
+  (!operation.varies || (operation.cut === op.EVENLY && !!output));
 
 const isExtreme = ({ name }: Reduction) => name === "min" || name === "max";
 
 class MpiCollectives implements Collectives {
-  readonly shortcuts: Shortcuts;
-  readonly #channel: MpiChannel;
+  readonly #channel: LibraryComm;
   readonly #reproducible: boolean;
   readonly #next: Collectives;
 
-  constructor(channel: MpiChannel, reproducible: boolean, next: Collectives) {
+  constructor(channel: LibraryComm, reproducible: boolean, next: Collectives) {
     this.#channel = channel;
     this.#reproducible = reproducible;
     this.#next = next;
-    this.shortcuts = new LibraryShortcuts(channel, (how, type) => this.#reduces(how, type));
   }
 
-  run(call: Call): void {
-    this.#channel.order.drain();
-    const isOneCall = BLOCKS && hasEqualBlocks(call) && this.#serves(call);
+  start(call: Call): void {
+    const blocks = call.blocking && BLOCKS;
+    if (call.blocking) this.#channel.order.drain();
+    const isOneCall = blocks && hasEqualBlocks(call) && this.#serves(call);
     const send = isOneCall ? sendBufferOf(call, this.#channel.rank, true) : null;
-    if (send !== null) this.#runWith(call, send);
-    else complete(new StepsTask(this.#steps(call, BLOCKS), call));
+    if (send === null) return call.follow(this.#steps(call, blocks));
+    this.#runWith(call, send);
+    call.finish();
   }
 
   #runWith(call: Call, send: TypedArray | undefined): void {
@@ -67,10 +66,6 @@ class MpiCollectives implements Collectives {
     this.#mend(call);
   }
 
-  steps(call: Call): Steps {
-    return this.#steps(call, false);
-  }
-
   /** Takes the calls that are one blocking call of libmpi, in which no buffer is touched here. */
   runOnDevice(located: Call<Located>): boolean {
     if (!BLOCKS || !takesDevicePointers() || !hasEqualBlocks(located)) return false;
@@ -78,7 +73,7 @@ class MpiCollectives implements Collectives {
     const [input, output] = [located.input, located.output].map((buffer) =>
       !buffer || onHost(buffer) ? buffer : lend(buffer)
     );
-    const call: Call = Object.assign(new Call(), located as Call, { input, output });
+    const call = callOn(located, input, output);
     const send = this.#serves(call) ? sendBufferOf(call, this.#channel.rank, true) : null;
     if (send === null) return false;
     this.#channel.order.drain();
@@ -96,8 +91,10 @@ class MpiCollectives implements Collectives {
     if (lacksCounts(call)) yield* exchangeCounts(passage);
     if (!this.#serves(call)) {
       yield* channel.openParts(call);
+      const inner = callOn(call, call.input, call.output);
+      this.#next.start(inner);
       turn!.pass();
-      return yield* this.#next.steps(call);
+      return yield inner;
     }
     const tasks = this.#start(passage, equalBlocks);
     turn?.pass();
@@ -119,10 +116,10 @@ class MpiCollectives implements Collectives {
   /** Whether libmpi gives the promised result. All ranks reach the same answer. */
   #serves(call: Call): boolean {
     const { operation, reduction, type } = call, { size } = this.#channel;
-    if (operation <= op.BCAST) return call.length <= MAX_COUNT;
-    if (reduction) return this.#reduces(reduction, type) && call.length <= MAX_COUNT;
+    if (!operation.carriesData || operation === op.BCAST) return call.length <= MAX_COUNT;
+    if (operation.folds) return this.#reduces(reduction!, type) && call.length <= MAX_COUNT;
     if (operation === op.ALLGATHERV) return totalOf(call.recvCounts!) <= MAX_COUNT;
-    if (operation > op.SCATTER) return true;
+    if (operation.varies && operation !== op.SCATTER) return true;
     return blockLength(call, size) * size <= MAX_COUNT;
   }
 
@@ -135,9 +132,9 @@ class MpiCollectives implements Collectives {
 
   /** Fills in what MPI leaves undefined or unchanged. */
   #mend({ operation, reduction, output, type }: Call): void {
-    if (!reduction || !output) return;
+    if (!operation.folds || !reduction || !output) return;
     if (operation === op.EXSCAN && this.#channel.rank === 0) {
-      fillIdentity(output, reduction, type.family);
+      fillIdentity(output, reduction, type);
     } else if (reduction.family === "logical") toZeroOrOne(output);
   }
 }

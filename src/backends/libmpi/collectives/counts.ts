@@ -2,24 +2,23 @@
 
 import { totalOf } from "../../../core/counts.ts";
 import { FLOAT64 } from "../../../core/element_types.ts";
-import * as op from "../../../core/signature.ts";
-import type { Steps } from "../../../runtime/progress.ts";
+import * as op from "../../../calls/operations.ts";
+import type { Steps } from "../../../runtime/steps.ts";
 import { check, handleArray, MPI, mpi } from "../library.ts";
-import { Call } from "../../../calls/call.ts";
+import { Call, cutOf } from "../../../calls/call.ts";
 import { runFixed, startFixed } from "./fixed.ts";
 import type { Passage } from "./passage.ts";
 
 export function lacksCounts({ operation, output, recvCounts }: Call): boolean {
-  if (operation === op.SCATTER || operation === op.SCATTERV) return output === undefined;
-  return operation >= op.GATHERV && recvCounts === undefined;
+  return operation.varies && (operation.givesCounts ? recvCounts : output) === undefined;
 }
 
 /** Sets `recvCounts` and `output`, on the ranks that receive. */
 export function* exchangeCounts(passage: Passage): Steps {
   const { call, channel: { rank, size } } = passage;
-  if (call.operation === op.SCATTER || call.operation === op.SCATTERV) {
-    const [count] = yield* exchange(passage, op.SCATTER, call.sendCounts ?? [], 1);
-    call.output = new call.type.array(count!);
+  if (!call.operation.givesCounts) {
+    const [count] = yield* exchange(passage, op.SCATTER, cutOf(call, size), 1);
+    call.makeOutput(count!);
     return;
   }
   const ours = [call.input!.length];
@@ -33,18 +32,18 @@ export function* exchangeCounts(passage: Passage): Steps {
     if (rank !== call.root) return;
   }
   call.recvCounts = counts;
-  call.output ??= call.allocate!(totalOf(counts));
+  if (!call.output) call.makeOutput(totalOf(counts));
 }
 
 function* exchange(
   passage: Passage,
-  operation: number,
+  operation: op.Operation,
   ours: readonly number[],
   expected: number,
 ): Steps<number[]> {
   const input = Float64Array.from(ours), output = new Float64Array(expected);
-  const round = Object.assign(new Call(), { operation, type: FLOAT64, output });
-  round.root = passage.call.root;
+  const round = new Call(operation, passage.blocking, FLOAT64, passage.call.root);
+  round.output = output;
   const code = (passage.blocking ? runFixed : startFixed)(round, passage.channel, 1, input);
   yield passage.taskFor(code, input, output);
   return Array.from(output);
@@ -55,8 +54,7 @@ function* exchange(
  * habit in C. So the counts go by MPI_Alltoallw, which nothing else uses: a root that has no need
  * of them leaves them unread, and a later call knows them by their index and reads on.
  */
-function tellRoot({ call, channel: { comm, rank, size, serial } }: Passage): number[] {
-  const index = serial * (op.INDEX_MASK + 1) + call.index;
+function tellRoot({ call, serial: index, channel: { comm, rank, size } }: Passage): number[] {
   const ours = Float64Array.of(index, call.input!.length), all = new Float64Array(2 * size);
   const sends = new Int32Array(size),
     receives = new Int32Array(size).fill(rank === call.root ? 2 : 0);

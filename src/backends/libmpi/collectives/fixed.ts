@@ -1,12 +1,12 @@
 // The collectives in which all blocks have one length. Each is one call of libmpi.
 
-import { addressOf } from "../../../../ffi/libc.ts";
 import type { Handle } from "../../../../ffi/mpi/library.ts";
 import { viewAt } from "../../../../ffi/mpi/memory.ts";
+import { overlapOffset } from "../../../core/buffers.ts";
 import { lengthOf, type TypedArray, UINT32, UINT64 } from "../../../core/element_types.ts";
 import { BUILTIN_REDUCTIONS, type Reduction } from "../../../core/reductions.ts";
-import * as op from "../../../core/signature.ts";
-import type { MpiChannel } from "../channel.ts";
+import * as op from "../../../calls/operations.ts";
+import type { LibraryComm } from "../library_comm.ts";
 import { datatypeOf } from "../datatypes.ts";
 import { MPI, mpi, raw, request } from "../library.ts";
 import { type Call, overlapsBadly } from "../../../calls/call.ts";
@@ -37,10 +37,7 @@ export function sendBufferOf(
 ): TypedArray | undefined | null {
   const { input, output, operation } = call;
   if (!input || !output || operation === op.BCAST) return input;
-  // As `overlapOffset`, which reads `byteLength` slowly once it has seen many kinds of array.
-  const { bytes } = call.type, offset = addressOf(input) - addressOf(output);
-  const [inner, outer] = [lengthOf(input) * bytes, lengthOf(output) * bytes];
-  if (offset >= outer || -offset >= inner || inner === 0 || outer === 0) return input;
+  if (overlapOffset(input, output, call.type) === undefined) return input;
   // Only some ranks may be working in place. Elsewhere that changes which algorithm they choose.
   // MPICH 4.0 reads from MPI_IN_PLACE itself in a long reduction to any root but 0.
   const allowed = (operation === op.REDUCE && rank === 0) || operation === op.GATHER ||
@@ -55,7 +52,7 @@ export function blockLength({ operation, length, output }: Call, size: number): 
 }
 
 /** Runs the call, and returns libmpi's error code. */
-export function runFixed(call: Call, { comm }: MpiChannel, n: number, send?: TypedArray): number {
+export function runFixed(call: Call, { comm }: LibraryComm, n: number, send?: TypedArray): number {
   const { root, reduction } = call, type = datatypeOf(call.type);
   const from = raw(send), to = raw(call.output);
   switch (call.operation) {
@@ -83,7 +80,12 @@ export function runFixed(call: Call, { comm }: MpiChannel, n: number, send?: Typ
 }
 
 /** Starts the call's nonblocking twin, into the `request` slot. */
-export function startFixed(call: Call, { comm }: MpiChannel, n: number, send?: TypedArray): number {
+export function startFixed(
+  call: Call,
+  { comm }: LibraryComm,
+  n: number,
+  send?: TypedArray,
+): number {
   const { root, reduction } = call, type = datatypeOf(call.type);
   const from = raw(send), to = raw(call.output), started = request.pointer;
   switch (call.operation) {

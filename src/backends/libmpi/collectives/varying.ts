@@ -3,13 +3,14 @@
 import { offsetsOf, totalOf } from "../../../core/counts.ts";
 import { copyElements, type TypedArray } from "../../../core/element_types.ts";
 import { MpiError } from "../../../core/errors.ts";
-import * as op from "../../../core/signature.ts";
-import type { Steps } from "../../../runtime/progress.ts";
+import * as op from "../../../calls/operations.ts";
+import type { Steps } from "../../../runtime/steps.ts";
 import type { Task } from "../../../runtime/task.ts";
 import { datatypeOf, MAX_COUNT, withCount } from "../datatypes.ts";
 import { libmpi, mpi, raw, request } from "../library.ts";
 import { hasPrivateTag, PRIVATE_TAG, withPrivateTag } from "../open_mpi.ts";
 import { track, Transfer } from "../requests.ts";
+import { cutOf } from "../../../calls/call.ts";
 import { blockOf } from "../../../calls/basic/peers.ts";
 import { operationOf } from "./fixed.ts";
 import type { Passage } from "./passage.ts";
@@ -31,7 +32,7 @@ export function startVarying(passage: Passage, input: TypedArray | undefined): I
   const send = operation === op.GATHERV
     ? rootOnly(input!)
     : operation === op.ALLTOALLV || rank === root
-    ? { data: input!, counts: call.sendCounts! }
+    ? { data: input!, counts: cutOf(call, size) }
     : nothing;
   const receive = operation === op.SCATTER || operation === op.SCATTERV
     ? rootOnly(call.output!)
@@ -58,7 +59,9 @@ function layoutOf(counts: readonly number[]) {
 /** Every rank knows every count of these two. */
 function startEverywhere(passage: Passage, input: TypedArray): Task {
   const { call, blocking, channel: { comm } } = passage, type = datatypeOf(call.type);
-  const [counts, offsets] = layoutOf(call.recvCounts!), from = raw(input), to = raw(call.output);
+  const [counts, offsets] = layoutOf(call.recvCounts ?? call.sendCounts!),
+    from = raw(input),
+    to = raw(call.output);
   if (call.operation === op.REDUCE_SCATTER) {
     const args = [from, to, counts, type, operationOf(call.reduction!), comm] as const;
     const code = blocking

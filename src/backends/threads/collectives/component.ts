@@ -1,132 +1,167 @@
-// The policy of the `shared` component: which calls are posted, which go by address, and which it
-// leaves to messages. Every choice depends only on what the ranks must agree on anyway.
+// The `shared` component. A communicator's calls take the board one after the other, blocking or
+// not, so ranks post their rounds in one order and none frees a slot that it has yet to read.
+//
+// A short call is one round: each rank posts its input, and reads what it needs of the others'.
+// All of its input is posted before any output is written, so any overlap is harmless.
 
-import { addressOf } from "../../../../ffi/libc.ts";
-import { FLOAT64 } from "../../../core/element_types.ts";
-import * as op from "../../../core/signature.ts";
+import * as calls from "../../../calls/call.ts";
+import type { Call, Collectives, Driver } from "../../../calls/call.ts";
+import type { Channel } from "../../../calls/channel.ts";
+import * as op from "../../../calls/operations.ts";
+import { totalOf } from "../../../core/counts.ts";
+import { fillIdentity } from "../../../core/reductions.ts";
+import * as folds from "../../../runtime/folds.ts";
 import { heap } from "../../../runtime/heap.ts";
+import * as heapCopy from "../../../runtime/heap_copy.ts";
 import { failJob } from "../../../runtime/job.ts";
-import { type Steps, StepsTask } from "../../../runtime/progress.ts";
-import { setup } from "../../../runtime/rank_state.ts";
-import { complete } from "../../../runtime/wait.ts";
-import { type Board, payloadOffset } from "../board.ts";
-import { ThreadsChannel } from "../channel.ts";
-import { allgatherNumbers, barrier } from "../../../calls/basic/movement.ts";
-import { Peers } from "../../../calls/basic/peers.ts";
-import { type Call, type Collectives, overlapsBadly, type Shortcuts } from "../../../calls/call.ts";
-import type { Component } from "../../../calls/component.ts";
-import { Scratch } from "../../../calls/scratch.ts";
-import { type Addresses, DIRECT_BYTES, doShare, runByAddress } from "./direct.ts";
+import * as layout from "../../../runtime/layout.ts";
+import * as spinning from "../../../runtime/spin.ts";
+import { type Board, rounds } from "../board.ts";
+import * as progress from "../engine.ts";
+import * as slots from "../slots.ts";
+import * as long from "./long.ts";
 import * as posted from "./posted.ts";
-import { BoardShortcuts } from "./shortcuts.ts";
+import type { Polled, Seat } from "./seat.ts";
 
-const { doubles } = heap;
-const { ffi } = setup;
-const { board_bytes, shared_buffer_bytes } = setup.tuning;
-const NUMBERS = payloadOffset(16);
+const { words } = heap;
+const { sourcesEnd } = calls;
+const { BY_COUNTS, ROOT } = op;
+const { SCRATCH } = folds;
+const { copyIn, copyOut } = heapCopy;
+const { LANE_BYTES } = layout;
+const { FEW_GLANCES, spin } = spinning;
+const { claim, collect, post } = rounds;
+const { engine, removeChore } = progress;
+const { MOVES, PAYLOAD, POSTED } = slots;
+const { LONG_BYTES, SLICED_BYTES } = long;
+const { foldPosts, survey, writeTable, blocks: { starts, lengths } } = posted;
 
-/** The bytes that one rank contributes, or -1 for a call that this component has no algorithm for. */
-function contribution(call: Call): number {
-  if (call.operation >= op.SCATTER || call.reduction?.combine) return -1;
-  return call.length * call.type.bytes;
+export class SharedCollectives implements Collectives, Seat, Driver, progress.Chore {
+  readonly rank: number;
+  readonly size: number;
+  readonly lane: number;
+  readonly channel: Channel;
+  readonly basic: Collectives;
+  glances = 0;
+  readonly #board: Board;
+  /** The calls that have not ended. Only the first has begun. */
+  #first: Call | undefined = undefined;
+  #last: Call | undefined = undefined;
+  /** How far that one has got: it has posted, or it is in a long call's algorithm. */
+  #hasPosted = false;
+  #steps: Polled | undefined = undefined;
+
+  constructor(channel: Channel, board: Board, basic: Collectives) {
+    this.rank = channel.rank;
+    this.size = channel.size;
+    this.lane = board.lane;
+    this.channel = channel;
+    this.basic = basic;
+    this.#board = board;
+  }
+
+  start(call: Call): void {
+    if (this.#last === undefined) {
+      const isAlone = engine.listeners === 0 && engine.chores.length === 0;
+      if (this.#run(call, !call.blocking ? 0 : isAlone ? spin.glances : FEW_GLANCES)) return;
+      this.#first = call;
+      engine.chores.push(this);
+    } else this.#last.next = call;
+    this.#last = call;
+    call.driver = this;
+  }
+
+  advance(glances: number): boolean {
+    const moves = words[this.lane + MOVES >> 2];
+    for (let call = this.#first!, ended = false;; glances = 0, ended = true) {
+      if (!this.#run(call, glances)) return ended || words[this.lane + MOVES >> 2] !== moves;
+      const { next } = call;
+      call.next = undefined;
+      if ((this.#first = next) === undefined) break;
+      call = next!;
+    }
+    this.#last = undefined;
+    removeChore(this);
+    return true;
+  }
+
+  /** Takes a call as far as it can go, and says whether it has ended. */
+  #run(call: Call, glances: number): boolean {
+    const { rank, size, lane } = this, { operation, type, root } = call;
+    try {
+      const fromRoot = operation.sources === ROOT, supplies = !fromRoot || root === rank;
+      const table = operation.cut === BY_COUNTS && !operation.folds ? 8 * size : 0;
+      if (this.#steps === undefined && !this.#hasPosted) {
+        const count = call.inputLength, bytes = count * type.bytes;
+        if (bytes >= LONG_BYTES || (operation.folds && size > 2 && size * bytes > SLICED_BYTES)) {
+          this.#steps = long.algorithmFor(this, call, table);
+        } else {
+          const payload = claim(lane, supplies ? table + bytes : 0, glances);
+          if (payload === 0) return false;
+          if (supplies && table > 0) writeTable(payload, call.sendCounts!);
+          if (supplies && count > 0) copyIn(payload + table, call.input!, type, count);
+          post(lane, count, call.word, call.detail, call.length);
+          this.#hasPosted = true;
+        }
+      }
+      const reads = operation.toRoot ? root === rank : !(operation.result === "data" && supplies);
+      if (this.#steps === undefined && reads) {
+        const begin = fromRoot ? root : 0, end = sourcesEnd(call, rank, size);
+        const first = collect(lane, begin, end, POSTED, glances);
+        if (first === 0) return false;
+        if (operation.folds) this.#fold(call, first, end);
+        else if (!operation.carriesData) { /* All have come, which is all that a barrier says. */ }
+        else if (survey(this, call, first, begin, end, table)) {
+          for (let peer = begin, filled = 0; peer < end; peer++) {
+            const payload = words[first + peer * LANE_BYTES + PAYLOAD >> 2]! + table;
+            const length = lengths[peer]! | 0;
+            if (length === 0) continue;
+            copyOut(call.output!, type, filled, payload + (starts[peer]! << type.shift), length);
+            filled += length;
+          }
+        } else this.#steps = long.takeBlocks(this, call, first, begin, end, table);
+      }
+      if (this.#steps !== undefined) {
+        this.glances = glances;
+        if (!this.#steps.next().done) return false;
+        this.#steps = undefined;
+      }
+      this.#hasPosted = false;
+      call.finish();
+    } catch (error) {
+      // The other ranks cannot finish a call that this one has left.
+      this.#steps = undefined;
+      call.reject(failJob(error));
+    }
+    return true;
+  }
+
+  #fold(call: Call, first: number, end: number): void {
+    const { type, sendCounts } = call, output = call.output!, reduction = call.reduction!;
+    const start = sendCounts === undefined ? 0 : totalOf(sendCounts, this.rank);
+    const count = sendCounts === undefined ? call.inputLength : sendCounts[this.rank]!;
+    if (end === 0) fillIdentity(output, reduction, type);
+    else if (reduction.combine !== undefined) posted.combinePosts(call, first, end, start);
+    else if (count > 0) {
+      const total = foldPosts(call, first, end, start << type.shift, count << type.shift, SCRATCH);
+      copyOut(output, type, 0, total, count);
+    }
+  }
+
+  beforeSleep(): void {
+    this.#board.watch();
+  }
+
+  missingRanks(): number[] {
+    return this.#board.missingRanks();
+  }
+
+  abandon(call: Call): void {
+    if (call === this.#first) this.#steps?.return();
+  }
+
+  /** The oldest call that has not ended. */
+  get unfinished(): Call | undefined {
+    return this.#first;
+  }
 }
-
-class SharedCollectives implements Collectives {
-  readonly shortcuts: Shortcuts | undefined;
-  readonly #channel: ThreadsChannel;
-  readonly #board: Board | undefined;
-  readonly #next: Collectives;
-
-  constructor(channel: ThreadsChannel, next: Collectives) {
-    this.#channel = channel;
-    this.#board = channel.board;
-    this.#next = next;
-    this.shortcuts = channel.board && new BoardShortcuts(channel.board);
-  }
-
-  run(call: Call): void {
-    const board = this.#board;
-    if (board === undefined) return complete(new StepsTask(this.steps(call), call));
-    if (call.operation === op.BARRIER) return board.barrier(call);
-    const bytes = contribution(call);
-    if (bytes < 0) {
-      // Posting the signature lets ranks that are in another collective see the disagreement.
-      board.post(board.begin(), call);
-      this.#next.run(call);
-    } else if (bytes >= DIRECT_BYTES) this.#runDirect(board, call);
-    // A call of one round has posted all its input before it writes, so any overlap is harmless.
-    else if (bytes <= board_bytes) post(board, call);
-    else if (!ffi && bytes >= shared_buffer_bytes && allShared(board, call)) this.#next.run(call);
-    else runProtected(board, call, post);
-  }
-
-  #runDirect(board: Board, call: Call): void {
-    const { input, output } = call, from = addressOf(input!);
-    const to = output === input ? from : output === undefined ? 0 : addressOf(output);
-    // No output is longer than all inputs together. This test saves the exact one's 200 ns.
-    const span = call.length * call.type.bytes;
-    const near = call.operation !== op.BCAST && to - from < span && from - to < span * board.size;
-    if (near && overlapsBadly(call, board.rank)) {
-      runProtected(board, call, () => this.#runDirect(board, call));
-    } else runByAddress(board, call, from, to);
-  }
-
-  steps(call: Call): Steps {
-    const direct = call.operation !== op.BARRIER && contribution(call) >= DIRECT_BYTES;
-    return direct ? this.#directSteps(call) : this.#next.steps(call);
-  }
-
-  /** As `#runDirect`, but meeting through messages: in log2(p) steps, and without blocking. */
-  *#directSteps(call: Call): Steps {
-    using peers = new Peers(this.#channel, call);
-    peers.protectInput(call, peers.rank);
-    const ours = Float64Array.of(addressOf(call.input!), call.output ? addressOf(call.output) : 0);
-    const addresses = yield* allgatherNumbers(peers, FLOAT64, ours);
-    doShare(call, peers.rank, peers.size, addresses as Addresses);
-    yield* barrier(peers);
-  }
-}
-
-/** Runs an algorithm, on a copy of the input if the output would spoil it. */
-function runProtected(board: Board, call: Call, algorithm: typeof post): void {
-  using scratch = new Scratch();
-  try {
-    scratch.protectInput(call, board.rank);
-    algorithm(board, call);
-  } catch (error) {
-    throw failJob(error);
-  }
-}
-
-function post(board: Board, call: Call): void {
-  if (call.reduction) posted.reduce(board, call);
-  else if (call.operation === op.BCAST) posted.bcast(board, call);
-  else if (call.operation === op.ALLTOALL) posted.alltoall(board, call);
-  else posted.gather(board, call);
-}
-
-/** Whether every rank's input is in a SharedArrayBuffer, which messages move in a single copy. */
-function allShared(board: Board, call: Call): boolean {
-  // A reduction copies its operands to the heap in any case.
-  if (call.reduction) return false;
-  const slot = board.begin();
-  doubles[slot + NUMBERS >> 3] = Number(call.input!.buffer instanceof SharedArrayBuffer);
-  board.post(slot, call);
-  board.waitForAll();
-  for (let peer = 0; peer < board.size; peer++) {
-    if (doubles[board.slotOf(peer) + NUMBERS >> 3] === 0) return false;
-  }
-  return true;
-}
-
-export const sharedComponent: Component = (channel, _policy, next) => {
-  if (!(channel instanceof ThreadsChannel)) return { reason: "the ranks are separate processes" };
-  const small = channel.board
-    ? "small calls meet in shared memory"
-    : `small calls are left to basic on ${channel.size} ranks`;
-  if (!ffi && !channel.board) return { reason: `${small}, and large ones need --allow-ffi` };
-  const large = ffi
-    ? "large ones use each other's buffers directly"
-    : "large ones pass through it, since a single copy needs --allow-ffi";
-  return { reason: `${small}; ${large}`, collectives: new SharedCollectives(channel, next) };
-};

@@ -1,66 +1,68 @@
-// Large collectives with FFI: ranks swap addresses, work in each other's buffers, and meet again.
-// Each is two synchronizations and no intermediate copy. Costs are for p ranks and n bytes.
+// Long collectives in which every rank does a share of the work, in all ranks' buffers. Each is two
+// meetings and no intermediate copy. Costs are for p ranks and n bytes.
 
+import { addressOf } from "../../../../ffi/libc.ts";
+import { type Call, resultRange } from "../../../calls/call.ts";
+import * as op from "../../../calls/operations.ts";
 import { fillIdentity } from "../../../core/reductions.ts";
-import * as op from "../../../core/signature.ts";
+import * as folds from "../../../runtime/folds.ts";
 import { heap } from "../../../runtime/heap.ts";
 import { heapView } from "../../../runtime/heap_copy.ts";
 import * as job from "../../../runtime/job.ts";
-import { MAX_BOARD_RANKS, SCRATCH_HALF } from "../../../runtime/layout.ts";
+import { SCRATCH_HALF } from "../../../runtime/layout.ts";
 import { setup } from "../../../runtime/rank_state.ts";
-import { type Board, payloadOffset } from "../board.ts";
-import { type Call, resultRange } from "../../../calls/call.ts";
-import * as kernels from "../../../runtime/folds.ts";
+import { rounds } from "../board.ts";
+import { BY_ADDRESS, FINISHED, POSTED } from "../slots.ts";
+import { payloadOf } from "./posted.ts";
+import type { Polled, Seat } from "./seat.ts";
 
 const { address: HEAP, doubles } = heap;
 const { beginCopy, copyAcross, endCopy, throwIfStopped } = job;
-const { foldStrided, PIECE_BYTES, scratchKernelFor, scratchOffset } = kernels;
-const { ALLGATHER, ALLREDUCE, ALLTOALL, BCAST, EXSCAN, GATHER, REDUCE, REDUCE_SCATTER, SCAN } = op;
-/** Less is posted: at 4 KiB, going by address is 30% faster on unchanged data, but 20 to 60% slower on new data. */
-export const DIRECT_BYTES: number = setup.ffi ? setup.tuning.direct_bytes : Infinity;
-const NUMBERS = payloadOffset(16) >> 3;
+const { foldAlone, PIECE_BYTES, SCRATCH, scratchFoldFor } = folds;
+const { claim, collect, mark, post } = rounds;
+const { ALLGATHER, ALLREDUCE, BCAST, EXSCAN, GATHER, REDUCE, REDUCE_SCATTER, SCAN } = op;
 /** Blocks this long overflow the cache, and pushing them took 20% less time than pulling. */
 const PUSH_BYTES = 262144;
 const PUSHED_PIECE_BYTES = 65536;
 
 /** Each rank's input address and then its output address, in rank order. */
-export type Addresses = Float64Array;
+const addresses = new Float64Array(2 * setup.threads);
 
 /** The size of one rank's input. */
 const bytesOf = (call: Call) => call.length * call.type.bytes;
 
-const posted: Addresses = new Float64Array(2 * MAX_BOARD_RANKS);
-
-/** Runs a blocking call whose input and output are at these addresses. */
-export function runByAddress(board: Board, call: Call, input: number, output: number): void {
-  const slot = board.begin(), { rank, size } = board;
-  doubles[(slot >> 3) + NUMBERS] = input;
-  doubles[(slot >> 3) + NUMBERS + 1] = output;
-  board.post(slot, call);
-  board.waitForAll();
-  for (let peer = 0; peer < size; peer++) {
-    const theirs = (board.slotOf(peer) >> 3) + NUMBERS;
-    posted[2 * peer] = doubles[theirs]!;
-    posted[2 * peer + 1] = doubles[theirs + 1]!;
-  }
-  doShare(call, rank, size, posted);
-  board.barrier(call);
+/** Whether sharing the work beats each rank's reading its own blocks. */
+export function hasShares(call: Call): boolean {
+  const { operation } = call;
+  return operation.folds || operation === BCAST || operation === GATHER ||
+    (operation === ALLGATHER && bytesOf(call) >= PUSH_BYTES);
 }
 
-/** Does this rank's share of a call. No rank's buffers are ready until all have done theirs. */
-export function doShare(call: Call, rank: number, size: number, addresses: Addresses): void {
+export function* inShares(seat: Seat, call: Call): Polled {
+  const { rank, size, lane } = seat;
+  let payload, first;
+  while ((payload = claim(lane, 16, seat.glances)) === 0) yield;
+  doubles[payload >> 3] = addressOf(call.input!);
+  doubles[(payload >> 3) + 1] = call.output ? addressOf(call.output) : 0;
+  post(lane, BY_ADDRESS, call.word, call.detail, call.length);
+  while ((first = collect(lane, 0, size, POSTED, seat.glances)) === 0) yield;
+  for (let peer = 0; peer < size; peer++) {
+    addresses[2 * peer] = doubles[payloadOf(first, peer) >> 3]!;
+    addresses[2 * peer + 1] = doubles[(payloadOf(first, peer) >> 3) + 1]!;
+  }
   beginCopy();
-  if (call.operation === BCAST) bcast(call, rank, size, addresses);
-  else if (call.reduction) reduce(call, rank, size, addresses);
-  else if (call.operation === GATHER) gather(call, rank, addresses);
-  else if (call.operation === ALLGATHER && bytesOf(call) >= PUSH_BYTES) {
-    pushBlock(call, rank, size, addresses);
-  } else pullBlocks(call, rank, size, addresses);
+  if (call.operation.folds) reduce(call, rank, size);
+  else if (call.operation === BCAST) bcast(call, rank, size);
+  else if (call.operation === GATHER) gather(call, rank);
+  else pushBlock(call, rank, size);
   endCopy();
+  // No rank's buffers are ready until all have done their shares.
+  mark(lane, FINISHED);
+  while (collect(lane, 0, size, FINISHED, seat.glances) === 0) yield;
 }
 
 /** The root writes the last n/p to each rank, and they read the rest: all copy equally much. */
-function bcast(call: Call, rank: number, size: number, addresses: Addresses): void {
+function bcast(call: Call, rank: number, size: number): void {
   const bytes = bytesOf(call), source = addresses[2 * call.root]!;
   const pulled = bytes - 64 * Math.floor(bytes / size / 64);
   if (rank !== call.root) return copyAcross(addresses[2 * rank + 1]!, source, pulled);
@@ -72,13 +74,13 @@ function bcast(call: Call, rank: number, size: number, addresses: Addresses): vo
 }
 
 /** Each rank writes its block to the root. */
-function gather(call: Call, rank: number, addresses: Addresses): void {
+function gather(call: Call, rank: number): void {
   const bytes = bytesOf(call);
   copyAcross(addresses[2 * call.root + 1]! + rank * bytes, addresses[2 * rank]!, bytes);
 }
 
 /** A long allgather: each rank reads its block from memory once, and writes it p times. */
-function pushBlock(call: Call, rank: number, size: number, addresses: Addresses): void {
+function pushBlock(call: Call, rank: number, size: number): void {
   const bytes = bytesOf(call), input = addresses[2 * rank]!;
   for (let offset = 0; offset < bytes; offset += PUSHED_PIECE_BYTES) {
     const piece = Math.min(PUSHED_PIECE_BYTES, bytes - offset);
@@ -90,22 +92,12 @@ function pushBlock(call: Call, rank: number, size: number, addresses: Addresses)
   }
 }
 
-/** Allgather and alltoall: each rank reads p blocks, starting from a different peer. */
-function pullBlocks(call: Call, rank: number, size: number, addresses: Addresses): void {
-  const cut = call.operation === ALLTOALL, bytes = cut ? bytesOf(call) / size : bytesOf(call);
-  const offset = cut ? rank * bytes : 0, output = addresses[2 * rank + 1]!;
-  for (let distance = 0; distance < size; distance++) {
-    const peer = rank + distance < size ? rank + distance : rank + distance - size;
-    copyAcross(output + peer * bytes, addresses[2 * peer]! + offset, bytes);
-  }
-}
-
 /**
  * Each rank owns n/p of the elements. A piece at a time, it reads them from every rank into its
  * scratch, folds, and writes the result to the ranks that need it. Only the owner touches those
  * elements, and it reads before it writes, so the call may be in place.
  */
-function reduce(call: Call, rank: number, size: number, addresses: Addresses): void {
+function reduce(call: Call, rank: number, size: number): void {
   const { type, operation } = call, reduction = call.reduction!, bytes = bytesOf(call);
   let begin: number, end: number;
   if (operation === REDUCE_SCATTER) {
@@ -120,9 +112,8 @@ function reduce(call: Call, rank: number, size: number, addresses: Addresses): v
   }
   // memcpy is up to 20 times slower on some processors when the target is just past the source,
   // modulo a page. Half a page from the caller's array is safe in both directions.
-  const scratch = scratchOffset();
-  const total = scratch + (addresses[2 * rank]! + begin - HEAP - scratch + 2048 & 4032);
-  const next = total + SCRATCH_HALF, kernel = scratchKernelFor(reduction, type);
+  const total = SCRATCH + (addresses[2 * rank]! + begin - HEAP - SCRATCH + 2048 & 4032);
+  const next = total + SCRATCH_HALF, fold = scratchFoldFor(reduction, type);
 
   for (let offset = begin; offset < end; offset += PIECE_BYTES) {
     const piece = Math.min(PIECE_BYTES, end - offset);
@@ -131,13 +122,13 @@ function reduce(call: Call, rank: number, size: number, addresses: Addresses): v
       copyAcross(HEAP + (peer === 0 ? total : next), addresses[2 * peer]! + offset, piece);
       if (operation === EXSCAN) {
         if (peer === 0) {
-          fillIdentity(heapView(type, next, piece / type.bytes), reduction, type.family);
+          fillIdentity(heapView(type, next, piece / type.bytes), reduction, type);
         }
         copyAcross(result, HEAP + (peer === 0 ? next : total), piece);
       }
-      if (peer > 0) kernel(total, piece);
+      if (peer > 0) fold(total, piece);
       else if (size === 1 || operation === SCAN || operation === EXSCAN) {
-        foldStrided(reduction, type, total, total, 0, 1, piece);
+        foldAlone(reduction, type, total, total, piece);
       }
       if (operation === SCAN) copyAcross(result, HEAP + total, piece);
     }

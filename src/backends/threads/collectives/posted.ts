@@ -1,151 +1,117 @@
-// Collectives whose data is posted on the board: copied in once, and read there by whoever needs
-// it. A call that fits one slot is one round, with no allocation; a longer one takes a round per
-// slotful. Costs are for p ranks, with n bytes from each.
+// Reading what the ranks have posted in a round. `first` is always rank 0's slot.
+//
+// A payload is a rank's whole input. If that is cut by counts, it follows a table of where each
+// rank's block ends. A long input stays where it is, and its address and length stand in for it.
 
-import { copyElements, type TypedArray } from "../../../core/element_types.ts";
-import { fillIdentity } from "../../../core/reductions.ts";
-import { ALLREDUCE, REDUCE_SCATTER } from "../../../core/signature.ts";
-import { copyIn, copyOut } from "../../../runtime/heap_copy.ts";
-import { LANE_BYTES } from "../../../runtime/layout.ts";
-import { setup } from "../../../runtime/rank_state.ts";
-import { type Board, payloadOffset } from "../board.ts";
-import { type Call, operandCount, resultRange } from "../../../calls/call.ts";
-import { foldStrided, scratchOffset } from "../../../runtime/folds.ts";
+import type { Call } from "../../../calls/call.ts";
+import * as op from "../../../calls/operations.ts";
+import { wrongBlockError } from "../../../calls/signature.ts";
+import { lengthOf } from "../../../core/element_types.ts";
+import * as folds from "../../../runtime/folds.ts";
+import { heap } from "../../../runtime/heap.ts";
+import * as heapCopy from "../../../runtime/heap_copy.ts";
+import { failTogether } from "../../../runtime/job.ts";
+import * as layout from "../../../runtime/layout.ts";
+import * as slots from "../slots.ts";
+import type { Seat } from "./seat.ts";
 
-const SLOT_BYTES = setup.tuning.board_bytes;
+const { words, doubles } = heap;
+const { BY_COUNTS, EVENLY } = op;
+const { foldAlone, foldFor } = folds;
+const { copyOut } = heapCopy;
+const { LANE_BYTES, MAX_RANKS } = layout;
+const { COUNT, PAYLOAD } = slots;
 
-/** Posts part of the input in a new round, and returns the offset of payloads in its slots. */
-function postInput(board: Board, call: Call, start: number, count: number): number {
-  const slot = board.begin(), payload = payloadOffset(count * call.type.bytes);
-  copyIn(slot + payload, call.input!, call.type, start, count);
-  board.post(slot, call);
-  return payload;
+export function payloadOf(first: number, rank: number): number {
+  return words[first + rank * LANE_BYTES + PAYLOAD >> 2]!;
 }
 
-/** The root writes n and the others read it. The root does not wait. */
-export function bcast(board: Board, call: Call): void {
-  const { type, length, root } = call, step = SLOT_BYTES / type.bytes;
-  for (let start = 0; start === 0 || start < length; start += step) {
-    const count = Math.min(step, length - start);
-    if (board.rank === root) {
-      postInput(board, call, start, count);
-      continue;
-    }
-    board.post(board.begin(), call);
-    board.waitFor(root);
-    copyOut(
-      call.output!,
-      type,
-      start,
-      board.slotOf(root) + payloadOffset(count * type.bytes),
-      count,
-    );
+export function writeTable(payload: number, counts: readonly number[]): void {
+  for (let rank = 0, end = 0; rank < counts.length; rank++) {
+    doubles[(payload >> 3) + rank] = end += counts[rank]!;
   }
 }
 
-/** Gather and allgather. Each rank writes n, and those with an output read p * n. */
-export function gather(board: Board, call: Call): void {
-  const { type, length, output } = call, step = SLOT_BYTES / type.bytes;
-  for (let start = 0; start === 0 || start < length; start += step) {
-    const count = Math.min(step, length - start), payload = postInput(board, call, start, count);
-    if (output === undefined) continue;
-    copyOut(output, type, board.rank * length + start, board.slotOf(board.rank) + payload, count);
-    board.waitForAll();
-    for (let peer = 0; peer < board.size; peer++) {
-      if (peer === board.rank) continue;
-      copyOut(output, type, peer * length + start, board.slotOf(peer) + payload, count);
-    }
-  }
-}
+/** For each source, where in its input this rank's block starts, and its length. See `survey`. */
+export const blocks = { starts: new Float64Array(MAX_RANKS), lengths: new Float64Array(MAX_RANKS) };
+const { starts, lengths } = blocks;
 
-/** Each rank writes n and reads n. */
-export function alltoall(board: Board, call: Call): void {
-  const { type } = call, { rank, size } = board, length = call.length / size;
-  if (call.length * type.bytes > SLOT_BYTES) return alltoallInRounds(board, call);
-  const ours = postInput(board, call, 0, call.length) + rank * length * type.bytes;
-  copyOut(call.output!, type, rank * length, board.slotOf(rank) + ours, length);
-  board.waitForAll();
-  for (let peer = 0; peer < size; peer++) {
-    if (peer !== rank) {
-      copyOut(call.output!, type, peer * length, board.slotOf(peer) + ours, length);
-    }
-  }
-}
-
-function alltoallInRounds(board: Board, call: Call): void {
-  const { type } = call, { rank, size } = board, length = call.length / size;
-  const input = call.input!, output: TypedArray = call.output!;
-  // A slot holds a piece for each other rank, in ring order.
-  const pieceBytes = SLOT_BYTES / Math.max(1, size - 1) & ~7, step = pieceBytes / type.bytes;
-  const payload = payloadOffset(SLOT_BYTES) - pieceBytes;
-  for (let start = 0; start < length; start += step) {
-    const count = Math.min(step, length - start), slot = board.begin();
-    for (let distance = 1; distance < size; distance++) {
-      const from = (rank + distance) % size * length + start;
-      copyIn(slot + payload + distance * pieceBytes, input, type, from, count);
-    }
-    board.post(slot, call);
-    const own = rank * length + start;
-    copyElements(output, input.subarray(own, own + count), own);
-    board.waitForAll();
-    for (let distance = 1; distance < size; distance++) {
-      const peer = (rank + size - distance) % size;
-      const from = board.slotOf(peer) + payload + distance * pieceBytes;
-      copyOut(output, type, peer * length + start, from, count);
-    }
-  }
-}
-
-/** Folds this round's posts, from byte `offset` of each slot. Returns where the result is. */
-function foldPosts(
-  board: Board,
+/**
+ * Finds this rank's blocks, checks them against what it was told, and gives the call an output if
+ * it has none. Says whether they are all in the payloads. `table` is the size of one in bytes.
+ */
+export function survey(
+  seat: Seat,
   call: Call,
-  to: number,
-  offset: number,
-  operands: number,
-  count: number,
-): number {
-  const { type } = call, first = board.slotOf(0) + offset;
-  return foldStrided(call.reduction!, type, to, first, LANE_BYTES, operands, count * type.bytes);
-}
-
-/** From this many bytes read per rank, a second round costs less than every rank folding all. */
-export const SLICED_BYTES = 2 * SLOT_BYTES;
-
-/** The five reductions. Each rank writes n, and folds what it needs of p * n. */
-export function reduce(board: Board, call: Call): void {
-  const { type, length, output } = call, { rank, size } = board, step = SLOT_BYTES / type.bytes;
-  const operands = operandCount(call, rank, size);
-  let first = 0, last = output === undefined ? 0 : length;
-  if (call.operation === REDUCE_SCATTER) [first, last] = resultRange(call, rank);
-  for (let start = 0; start === 0 || start < length; start += step) {
-    const count = Math.min(step, length - start), payload = postInput(board, call, start, count);
-    if (output === undefined) continue;
-    board.waitForAll();
-    if (call.operation === ALLREDUCE && size > 2 && size * count * type.bytes > SLICED_BYTES) {
-      shareSlices(board, call, payload, start, count);
-      continue;
+  first: number,
+  begin: number,
+  end: number,
+  table: number,
+): boolean {
+  const { rank, size } = seat, { operation, recvCounts: expected } = call;
+  const counts = operation.givesCounts && expected === undefined ? new Array(size) : undefined;
+  let total = 0, allPosted = true;
+  for (let peer = begin; peer < end; peer++) {
+    const slot = first + peer * LANE_BYTES, payload = words[slot + PAYLOAD >> 2]!;
+    let start = 0, length = words[slot + COUNT >> 2]!;
+    if (length < 0) {
+      allPosted = false;
+      length = doubles[(payload + table >> 3) + 1]!;
     }
-    const from = Math.max(start, first), wanted = Math.min(start + count, last) - from;
-    if (wanted <= 0 || operands === 0) continue;
-    const offset = payload + (from - start) * type.bytes;
-    const result = foldPosts(board, call, scratchOffset(), offset, operands, wanted);
-    copyOut(output, type, from - first, result, wanted);
+    if (operation.cut === EVENLY) start = rank * (length /= size);
+    else if (operation.cut === BY_COUNTS) {
+      if (rank > 0) start = doubles[(payload >> 3) + rank - 1]!;
+      length = doubles[(payload >> 3) + rank]! - start;
+    }
+    starts[peer] = start;
+    total += lengths[peer] = length;
+    // As an integer, or the user's code would get an array of doubles to index with.
+    if (counts !== undefined) counts[peer] = length < 2 ** 30 ? length | 0 : length;
+    else if (expected !== undefined && expected[peer] !== length) {
+      refuseBlock(seat, call, peer, expected[peer]!);
+    }
   }
-  if (operands === 0) fillIdentity(output!, call.reduction!, type.family);
+  if (counts !== undefined) call.recvCounts = counts;
+  if (call.output === undefined) call.makeOutput(total);
+  else if (operation.result === "target" && lengthOf(call.output) !== total) {
+    refuseBlock(seat, call, begin, lengthOf(call.output));
+  }
+  return allPosted;
 }
 
-/** The second round of an allreduce: each rank folds one slice and posts it. It reads 2n in all. */
-function shareSlices(board: Board, call: Call, payload: number, start: number, count: number) {
-  const { type } = call, { rank, size } = board, slice = Math.ceil(count / size);
-  const lengthAt = (owner: number) => Math.max(0, Math.min(slice, count - owner * slice));
-  const operands = board.slotOf(0) + payload + rank * slice * type.bytes, slot = board.begin();
-  const bytes = lengthAt(rank) * type.bytes;
-  foldStrided(call.reduction!, type, slot + payload, operands, LANE_BYTES, size, bytes);
-  board.post(slot, call);
-  board.waitForAll();
-  for (let owner = 0; owner < size && lengthAt(owner) > 0; owner++) {
-    const from = board.slotOf(owner) + payload;
-    copyOut(call.output!, type, start + owner * slice, from, lengthAt(owner));
+function refuseBlock({ channel, rank }: Seat, call: Call, peer: number, expected: number): never {
+  const [receiver, sender] = [channel.worldRank(rank), channel.worldRank(peer)];
+  throw failTogether(wrongBlockError(call, [receiver, expected], [sender, lengths[peer]!]));
+}
+
+/** Folds `bytes` of the payloads of the ranks before `end`, from `offset` on. Returns `to` or a payload. */
+export function foldPosts(
+  call: Call,
+  first: number,
+  end: number,
+  offset: number,
+  bytes: number,
+  to: number,
+): number {
+  const { type } = call, reduction = call.reduction!;
+  let total = words[first + PAYLOAD >> 2]! + offset;
+  if (end === 1) return foldAlone(reduction, type, to, total, bytes);
+  const fold = foldFor(reduction, type);
+  for (let peer = 1; peer < end; peer++, total = to) {
+    fold(to, total, words[first + peer * LANE_BYTES + PAYLOAD >> 2]! + offset, bytes);
   }
+  return to;
+}
+
+/** The same by a user's operation, on whole payloads. The result starts at element `start`. */
+export function combinePosts(call: Call, first: number, end: number, start: number): void {
+  const { type, length } = call, output = call.output!;
+  if (length === 0) return;
+  const total = new type.array(length), next = end > 1 ? new type.array(length) : total;
+  copyOut(total, type, 0, payloadOf(first, 0), length);
+  for (let peer = 1; peer < end; peer++) {
+    copyOut(next, type, 0, payloadOf(first, peer), length);
+    call.reduction!.combine!(total, next);
+  }
+  (output as Uint8Array).set(total.subarray(start, start + lengthOf(output)) as Uint8Array);
 }

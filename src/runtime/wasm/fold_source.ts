@@ -1,9 +1,9 @@
-// The reduction kernels, as WebAssembly text. `deno task generate` assembles them.
+// The SIMD folds, as WebAssembly text. `deno task generate` assembles them.
 //
 // Each is `(to, left, right, bytes)`: to[i] = left[i] op right[i]. It works in whole 16-byte
 // vectors, so it may read and write up to 15 bytes past the end.
 //
-// Each has a twin, "into ...", which is `(to, bytes)`: to[i] = to[i] op to[i + SCRATCH_HALF], in
+// Each has a twin, which is `(to, bytes)`: to[i] = to[i] op to[i + SCRATCH_HALF], in
 // whole 64-byte lines. Deno checks the bounds of every access in code, and with one pointer that
 // costs much less: 8 KiB of Float32 takes 0.55 µs, against 1.05 µs with three.
 
@@ -115,33 +115,38 @@ function loop(
     (br_if $next ${guard}))))`;
 }
 
-function kernelPair(expression: string, names: string[]): string {
-  const exports = (prefix: string) => names.map((name) => `(export "${prefix}${name}")`).join(" ");
+function foldPair(expression: string, places: number[], id: number): string {
+  const entries = places.map((at) => `(elem (i32.const ${2 * at}) $apart${id} $into${id})`);
   const locals = ["a", "b", "result0", "result1", "result2", "result3"]
     .map((name) => `(local $${name} v128)`).join(" ");
   const apart: [Place, Place, Place] = [["to", 0], ["left", 0], ["right", 0]];
-  return `(func ${exports("")}
+  return `(func $apart${id}
       (param $to i32) (param $left i32) (param $right i32) (param $bytes i32) ${locals}
       ${loop(expression, 4, 63, ...apart)}
       ${loop(expression, 1, 0, ...apart)})
-    (func ${exports("into ")} (param $to i32) (param $bytes i32) ${locals}
-      ${loop(expression, 4, 0, ["to", 0], ["to", 0], ["to", SCRATCH_HALF])})`;
+    (func $into${id} (param $to i32) (param $bytes i32) ${locals}
+      ${loop(expression, 4, 0, ["to", 0], ["to", 0], ["to", SCRATCH_HALF])})
+    ${entries.join(" ")}`;
 }
 
-/** The text of the module. It exports each kernel under a name such as "sum Float32Array". */
-export function kernelSource(halfFloats: string): string {
+/**
+ * The text of the module. Its table holds each fold and then its twin, in the order of
+ * `type.code << 4 | reduction.code`. As exports they would take each rank 2 ms to instantiate.
+ */
+export function foldSource(halfFloats: string): string {
   // Many pairs share their code: a sum does not depend on the sign, nor `band` on the width.
-  const namesByExpression = new Map<string, string[]>();
+  const placesByExpression = new Map<string, number[]>();
   for (const reduction of BUILTIN_REDUCTIONS) {
     for (const type of NUMERIC_TYPES) {
       const code = expression(reduction, type);
       if (code === undefined) continue;
-      const names = namesByExpression.get(code) ?? [];
-      namesByExpression.set(code, [...names, `${reduction.name} ${type.name}`]);
+      const places = placesByExpression.get(code) ?? [];
+      placesByExpression.set(code, [...places, type.code << 4 | reduction.code]);
     }
   }
-  const functions = [...namesByExpression].map(([code, names]) => kernelPair(code, names));
-  return `(module (import "job" "heap" (memory 32767 32767 shared))\n${halfFloats}\n${
-    functions.join("\n")
-  })`;
+  const pairs = [...placesByExpression].map(([code, places], id) => foldPair(code, places, id));
+  return `(module (import "job" "heap" (memory MAX_PAGES MAX_PAGES shared))
+    (table (export "table") ${32 * NUMERIC_TYPES.length} funcref)
+    ${halfFloats}
+    ${pairs.join("\n")})`;
 }

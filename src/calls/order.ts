@@ -1,17 +1,17 @@
-import { PlainTask, type Task } from "../../runtime/task.ts";
-import { idle } from "../../runtime/wait.ts";
+import { PlainTask, type Task } from "../runtime/task.ts";
+import { idle } from "../runtime/wait.ts";
 
 /** One call's place in the order. Disposing of it says that the call is over. */
 export interface Turn extends Disposable {
-  /** Ends when the call may start collectives of libmpi. */
+  /** Ends when the call may start collectives beneath it. */
   readonly begun: Task | undefined;
   /** Says that the call will start no more of them. */
   pass(): void;
 }
 
 /**
- * libmpi pairs the collectives of a communicator by their order. A nonblocking call that starts one
- * of them later, as a second step, must therefore hold back the calls that follow it.
+ * The collectives of a communicator pair by their order. A nonblocking call that starts one of
+ * them later, as a second step, must therefore hold back the calls that follow it.
  */
 export class CollectiveOrder {
   /** Ends when the latest turn has been passed on. */

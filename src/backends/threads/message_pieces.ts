@@ -9,7 +9,8 @@ const { add } = heap;
 export const STREAM_BYTES = setup.tuning.stream_bytes;
 
 export const streamPieces = (bytes: number): number => Math.ceil(bytes / STREAM_BYTES);
-export const ringBytes = (bytes: number): number => Math.min(bytes, RING_PIECES * STREAM_BYTES);
+export const ringBytes = (bytes: number): number =>
+  Math.min(bytes || 1, RING_PIECES * STREAM_BYTES);
 export const ringOffset = (piece: number): number => piece % RING_PIECES * STREAM_BYTES;
 
 /** Two halves, or more pieces where a sender who comes late can still take a useful share. */

@@ -1,0 +1,74 @@
+// What every rank must agree on in a collective call, small enough to travel with the data.
+
+import { ELEMENT_TYPES, type ElementType, OBJECT } from "../core/element_types.ts";
+import { MpiError } from "../core/errors.ts";
+import { REDUCTION_NAMES } from "../core/reductions.ts";
+import { type Operation, OPERATIONS } from "./operations.ts";
+
+/** Stands for a root, reduction or length that a call does not have. */
+export const NONE = -1;
+
+export interface Signature {
+  /** The operation, whether it blocks, and its element type, reduction and root. */
+  word: number;
+  /** The number of elements that all ranks pass, or NONE where they may differ. */
+  length: number;
+  /** A fingerprint of any counts or shape, else 0. */
+  detail: number;
+}
+
+const NONBLOCKING = 1 << 7;
+
+/** A root needs 16 bits at most where signatures are compared, and is cut to that elsewhere. */
+export function packWord(
+  operation: Operation,
+  blocking: boolean,
+  type: ElementType,
+  reductionCode: number,
+  root: number,
+): number {
+  return operation.code | (blocking ? 0 : NONBLOCKING) | type.code << 8 | reductionCode + 1 << 12 |
+    root + 1 << 16;
+}
+
+/** Writes a call as in `allreduce(Float32Array[4], sum)`. */
+export function describeCall({ word, length }: Signature, root = (word >>> 16) - 1): string {
+  const operation = OPERATIONS[word & 127]!, type = ELEMENT_TYPES[word >> 8 & 15]!;
+  const reduction = REDUCTION_NAMES[(word >> 12 & 15) - 1];
+  const parts: string[] = [];
+  if (operation.carriesData && type !== OBJECT) {
+    parts.push(length === NONE ? type.name : `${type.name}[${length}]`);
+  }
+  if (reduction) parts.push(reduction);
+  if (root !== NONE) parts.push(`root ${root}`);
+  const name = word & NONBLOCKING ? operation.twin : operation.name;
+  return `${type === OBJECT ? "objects." : ""}${name}(${parts.join(", ")})`;
+}
+
+/** One rank of the world, and its call or the words for what it did instead. */
+export type Party = readonly [rank: number, did: Signature | string];
+
+/** The error for two ranks that did not enter the same collective. */
+export function mismatchError(finder: Party, other: Party): MpiError {
+  const tell = (did: Party[1]) => typeof did === "string" ? did : `called ${describeCall(did)}`;
+  const told = [finder, other].sort(([a], [b]) => a - b)
+    .map(([rank, did]) => `rank ${rank} ${tell(did)}`);
+  const hint = tell(finder[1]) === tell(other[1]) ? " with other counts, width or shape" : "";
+  return new MpiError(
+    "MISMATCH",
+    `Ranks disagree on a collective call: ${told.join(", but ")}${hint}`,
+    { rank: finder[0] },
+  );
+}
+
+/** The same for a block whose length is not what its receiver was told. */
+export function wrongBlockError(
+  call: { describe(): string },
+  [receiver, expected]: [rank: number, count: number],
+  [sender, given]: [rank: number, count: number],
+): MpiError {
+  return mismatchError(
+    [receiver, `expected ${expected} elements in ${call.describe()}`],
+    [sender, `gave ${given}`],
+  );
+}
