@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCHES = 3, PERIOD = 251, CACHE_LINE = 64 };
+#include "timing.h"
+
+enum { PERIOD = 251, CACHE_LINE = 64 };
 enum operation { BARRIER, PINGPONG, ALLREDUCE, BCAST, ALLGATHER, ALLTOALL, OPERATIONS };
 static const char *const NAMES[] = {"barrier", "pingpong",  "allreduce",
                                     "bcast",   "allgather", "alltoall"};
@@ -18,13 +20,8 @@ struct cell {
   void *input, *output;
 };
 
-static int rank, size, rewriting;
+static int rewriting;
 static volatile unsigned checksum;
-
-static void fail(const char *what, const char *name) {
-  fprintf(stderr, "rank %d: %s: %s\n", rank, what, name);
-  MPI_Abort(MPI_COMM_WORLD, 1);
-}
 
 static void rewrite(void *buffer, size_t bytes, long call) {
   if (rewriting) memset(buffer, 0x40 + (call & 7), bytes);
@@ -131,48 +128,21 @@ static struct cell make_cell(const char *name) {
   return c;
 }
 
-static double time_batch(const struct cell *c, long calls) {
-  MPI_Barrier(MPI_COMM_WORLD);
-  double start = MPI_Wtime();
-  for (long call = 0; call < calls; call++) step(c, call);
-  double ms = (MPI_Wtime() - start) * 1e3;
-  MPI_Allreduce(MPI_IN_PLACE, &ms, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-  return ms;
-}
-
-static int compare(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double measure(const struct cell *c, double batch_ms) {
-  long calls = 2;
-  double ms[BATCHES];
-  for (int kept = 0; kept < BATCHES;) {
-    ms[kept] = time_batch(c, calls);
-    if (ms[kept] >= (kept == 0 ? batch_ms : batch_ms / 2)) {
-      kept++;
-    } else {
-      calls *= 2;
-      kept = 0;
-    }
-  }
-  qsort(ms, BATCHES, sizeof *ms, compare);
-  return ms[BATCHES / 2] * 1e3 / calls;
+static void loop(void *cell, long calls) {
+  for (long call = 0; call < calls; call++) step(cell, call);
 }
 
 int main(int argc, char **argv) {
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  join_job(&argc, &argv);
   if (argc < 4 || size % 2) fail("usage, on an even number of ranks", "grid MODE BATCH_MS CELL...");
   rewriting = strcmp(argv[1], "rewritten") == 0;
   double batch_ms = atof(argv[2]);
   int count = argc - 3;
   struct cell cells[count];
   for (int i = 0; i < count; i++) cells[i] = make_cell(argv[3 + i]);
-  for (int i = 0; i < count; i++) measure(&cells[i], batch_ms);
+  for (int i = 0; i < count; i++) measure(loop, &cells[i], batch_ms);
   for (int i = 0; i < count; i++) {
-    double microseconds = measure(&cells[i], batch_ms);
+    double microseconds = measure(loop, &cells[i], batch_ms);
     check(&cells[i]);
     if (rank == 0) printf("%s %g\n", cells[i].name, microseconds);
   }

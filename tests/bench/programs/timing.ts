@@ -6,35 +6,88 @@ const BATCHES = 3;
 /** Makes one call of the operation being timed. */
 export type Step = (call: number) => unknown;
 
+/** Makes that many calls. */
+export type Loop = (calls: number) => void | Promise<void>;
+
 /** Blocks this thread, leaving its core to others. */
 export function pause(ms: number): void {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 }
 
-/** The milliseconds that the slowest rank takes. */
-export function timeBatch(comm: Communicator, step: Step, calls: number): number {
+/** Waits for every rank, and returns the time. */
+function startTogether(comm: Communicator): number {
   comm.barrier();
-  const start = performance.now();
-  for (let call = 0; call < calls; call++) step(call);
+  return performance.now();
+}
+
+function slowestSince(comm: Communicator, start: number): number {
   return comm.allreduce(performance.now() - start, "max");
 }
 
-/**
- * Microseconds per call, in the median batch. The number of calls doubles until a batch lasts
- * `batchMs`. A much shorter one after that shows that a pause had stretched the first.
- */
-export function measure(comm: Communicator, step: Step, batchMs: number): number {
-  let calls = 2;
-  let batches: number[] = [];
-  while (batches.length < BATCHES) {
-    const ms = timeBatch(comm, step, calls);
-    if (ms >= (batches.length === 0 ? batchMs : batchMs / 2)) batches.push(ms);
-    else [calls, batches] = [2 * calls, []];
-  }
-  return median(batches) * 1e3 / calls;
+export function repeated(step: Step): Loop {
+  return (calls) => {
+    for (let call = 0; call < calls; call++) step(call);
+  };
 }
 
-/** The same for a call that is awaited, on one thread, after a warm-up of `warmUpMs`. */
+/** The milliseconds that the slowest rank takes. */
+export async function timeLoop(comm: Communicator, loop: Loop, calls: number): Promise<number> {
+  const start = startTogether(comm);
+  await loop(calls);
+  return slowestSince(comm, start);
+}
+
+/**
+ * The number of calls doubles until a batch lasts `batchMs`. A much shorter one after that shows
+ * that a pause had stretched the first.
+ */
+class Batches {
+  calls = 2;
+  #kept: number[] = [];
+
+  constructor(readonly batchMs: number) {}
+
+  get areEnough(): boolean {
+    return this.#kept.length === BATCHES;
+  }
+
+  get microsecondsPerCall(): number {
+    return median(this.#kept) * 1e3 / this.calls;
+  }
+
+  add(ms: number): void {
+    if (ms >= (this.#kept.length === 0 ? this.batchMs : this.batchMs / 2)) this.#kept.push(ms);
+    else [this.calls, this.#kept] = [2 * this.calls, []];
+  }
+}
+
+/** Microseconds per call, in the median batch. */
+export function measure(comm: Communicator, step: Step, batchMs: number): number {
+  const [batches, loop] = [new Batches(batchMs), repeated(step)];
+  while (!batches.areEnough) {
+    const start = startTogether(comm);
+    loop(batches.calls);
+    batches.add(slowestSince(comm, start));
+  }
+  return batches.microsecondsPerCall;
+}
+
+/** The same for each of several loops, which may await. */
+export async function measureLoops(
+  comm: Communicator,
+  loops: readonly Loop[],
+  batchMs: number,
+): Promise<number[]> {
+  const times: number[] = [];
+  for (const loop of loops) {
+    const batches = new Batches(batchMs);
+    while (!batches.areEnough) batches.add(await timeLoop(comm, loop, batches.calls));
+    times.push(batches.microsecondsPerCall);
+  }
+  return times;
+}
+
+/** Microseconds per awaited call on one thread, after a warm-up of `warmUpMs`. */
 export async function measureAsync(
   step: () => Promise<unknown>,
   batchMs: number,
