@@ -1,12 +1,23 @@
 // The benchmark is an instrument, so its arithmetic and its programs' checks are tested. No test
 // here depends on a time.
-import { assert, assertAlmostEquals, assertEquals, assertStringIncludes } from "@std/assert";
-import { MPI_INSTALLS } from "../support/mpi_installs.ts";
+import {
+  assert,
+  assertAlmostEquals,
+  assertEquals,
+  assertStringIncludes,
+  assertThrows,
+} from "@std/assert";
 import { testUnless } from "../support/skip.ts";
-import { isMet, verdicts } from "./comparisons.ts";
-import { runSeries } from "./contestants.ts";
-import { documents, PAGE_PATH, RESULTS_PATH, withBlock } from "./documents.ts";
-import { GRID, OPERATIONS, plan, typeCell } from "./sections.ts";
+import { repoPath } from "../support/subprocess.ts";
+import { absenceOf, runSeries } from "./contestants.ts";
+import { documents } from "./documents.ts";
+import { missedCells } from "./libmpi_tables.ts";
+import { withBlock } from "./pages.ts";
+import { makeCallCell } from "./programs/call_cells.ts";
+import { figureOf, turnsOf } from "./rounds.ts";
+import { COLD_CALLS, GRID, OPERATIONS, partsOf, plan, typeCell } from "./sections.ts";
+import { isMet, verdicts } from "./verdicts.ts";
+import { checkAnswer, problemOf, WHOLE_PROGRAMS } from "./whole_programs.ts";
 
 const SMALL_CELLS = ["barrier", ...OPERATIONS.map((operation) => `${operation}:4096`)];
 
@@ -24,6 +35,80 @@ Deno.test("verdicts() compares each cell with whichever MPI is faster in it", ()
   assertEquals(others, [], "a target with no figures gets no verdict");
 });
 
+Deno.test("verdicts() holds cold calls and 32 ranks to their own limits", () => {
+  const found = verdicts({
+    "mpi4deno/cold": { "halo:16": 16, "ibarrier": 1 },
+    "openmpi/cold": { "halo:16": 1, "ibarrier": 1 },
+    "mpi4deno/many-ranks": { "gatherv:16": 3 },
+    "openmpi/many-ranks": { "gatherv:16": 2 },
+  });
+  assertEquals(found.map((verdict) => [verdict.value.toFixed(2), verdict.limit, isMet(verdict)]), [
+    ["4.00", 6, true],
+    ["16.00", 10, false],
+    ["1.50", 1.5, true],
+  ]);
+});
+
+Deno.test("verdicts() divides C's speed-up by ours, and one rank's time by the release's", () => {
+  const times = (small, large) => ({
+    "stencil:small:1": small[0],
+    "stencil:small:2": small[1],
+    "stencil:large:1": large[0],
+    "stencil:large:2": large[1],
+  });
+  const found = verdicts({
+    "mpi4deno/programs": times([100, 100], [110, 27.5]),
+    "openmpi/programs": times([10, 9], [10, 5]),
+    "mpich/programs": times([12, 5], [10, 6]),
+    "release/programs": { "stencil:small:1": 110, "stencil:large:1": 100 },
+  });
+  assertEquals(found.map((verdict) => [verdict.value.toFixed(2), verdict.detail, isMet(verdict)]), [
+    ["1.00", "2 of 10 problems", true],
+    ["2.00", "stencil, 64 rows", false],
+    ["1.00", "2 of 10 problems", true],
+    ["1.10", "stencil, 256 rows", true],
+  ]);
+});
+
+Deno.test("missedCells() judges a small call by a difference and a large one by a ratio", () => {
+  const missed = (cell, c, ours, python) =>
+    missedCells({ libraries: { any: { [cell]: { c, ours, python } } } });
+  assertEquals([missed("bcast:8", 1, 1.2, 2), missed("bcast:65536", 100, 104, 90)], [0, 0]);
+  assertEquals([missed("bcast:8", 10, 10.4, 20), missed("bcast:65536", 1, 1.2, 2)], [1, 1]);
+  assertEquals(missed("bcast:8", 1, 1.2, 1.1), 1, "a small call must beat mpi4py");
+});
+
+Deno.test("figureOf() takes a whole program's best round, and a call's median", () => {
+  assertEquals(figureOf("mpi4deno/programs", [3, 1, 2]), 1);
+  assertEquals(figureOf("mpi4deno/cold", [3, 1, 2]), 2);
+});
+
+Deno.test("turnsOf() gives each cold cell its own process, next to its rival's", () => {
+  assertEquals(turnsOf(plan(["cold", "many-ranks"], /^(halo|window):16$/)).map(String), [
+    "mpi4deno/cold,halo:16",
+    "openmpi/cold,halo:16",
+    "mpi4deno/cold,window:16",
+    "openmpi/cold,window:16",
+    "mpi4deno/many-ranks,halo:16,window:16",
+    "openmpi/many-ranks,halo:16,window:16",
+  ]);
+});
+
+Deno.test("checkAnswer() allows for rounding, and no more", () => {
+  const { answer } = problemOf("stencil:small");
+  checkAnswer("stencil:small:2", answer * (1 + 1e-13));
+  for (const wrong of [answer * (1 + 1e-8), NaN]) {
+    assertThrows(() => checkAnswer("stencil:small:2", wrong), Error, "Wrong result");
+  }
+});
+
+Deno.test("a call's check fails if the call moves nothing", async () => {
+  const idle = { rank: 0, size: 2, alltoallv() {}, reduce() {} };
+  for (const cell of ["alltoallv:16", "reduce:16"]) {
+    assertEquals(await makeCallCell(idle, cell).isRight(), false);
+  }
+});
+
 Deno.test("plan() gives sections that share a series one process, less the filtered cells", () => {
   const work = plan(["grid", "objects"], /^(objects|barrier)$/);
   assertEquals(work.get("mpi4deno/warm"), ["barrier", "objects"]);
@@ -36,22 +121,33 @@ Deno.test("withBlock() replaces its own block and keeps the rest of the page", (
   assertStringIncludes(withBlock(page, "targets", "more"), page.trimEnd());
 });
 
-Deno.test("the chart and tables of docs/performance.md show the published results", async () => {
-  const results = JSON.parse(Deno.readTextFileSync(RESULTS_PATH));
-  for (const [path, content] of await documents(results, Deno.readTextFileSync(PAGE_PATH))) {
-    assert(Deno.readTextFileSync(path) === content, `${path} is stale: deno task bench --redraw`);
+Deno.test("the chart and tables in docs/ show the published results", async () => {
+  for (const [path, content] of await documents({})) {
+    const isFresh = Deno.readTextFileSync(repoPath(path)) === content;
+    assert(isFresh, `${path} is stale: deno task bench --redraw`);
   }
 });
 
-const cellsBySeries = {
-  "mpi4deno/rewritten": [...SMALL_CELLS, "objects", typeCell("Int8Array", "max")],
-  "openmpi/rewritten": SMALL_CELLS,
-  "mpi4py-openmpi/warm": [...SMALL_CELLS, "objects"],
-};
-for (const [series, cells] of Object.entries(cellsBySeries)) {
-  const reason = series.includes("openmpi") && MPI_INSTALLS[0].missing;
-  testUnless(reason, `the benchmark's ${series} program finds its results right`, async () => {
-    const figures = await runSeries(series, cells);
-    assertEquals(cells.filter((cell) => figures[cell] > 0), cells);
+const BATCH_MS = 0.1;
+const trials = Object.keys(WHOLE_PROGRAMS).map((program) => `${program}:trial:2`);
+const workBySeries = new Map([
+  ["mpi4deno/rewritten", [...SMALL_CELLS, "objects", typeCell("Int8Array", "max")]],
+  ["openmpi/rewritten", SMALL_CELLS],
+  ["mpi4py-openmpi/warm", [...SMALL_CELLS, "objects"]],
+  ["postMessage/warm", ["pingpong:4096"]],
+  // Every kind of call has a cold cell.
+  ["mpi4deno/calls", COLD_CALLS],
+  ["openmpi/calls", COLD_CALLS],
+  ["mpi4deno/cold", ["iallreduce-awaited:16"]],
+  ["mpi4deno/programs", trials],
+  ["openmpi/programs", trials],
+]);
+for (const [series, cells] of workBySeries) {
+  const reason = await absenceOf(partsOf(series)[0]);
+  testUnless(reason, `the benchmark's ${series} finds its results right`, async () => {
+    for (const [, some] of turnsOf(new Map([[series, cells]]))) {
+      const figures = await runSeries(series, some, BATCH_MS);
+      assertEquals(some.filter((cell) => figures[cell] > 0), some);
+    }
   });
 }

@@ -1,7 +1,6 @@
-// Draws each comparison as a panel of bars: our time over C's, on a logarithmic scale.
+// Draws each comparison on the grid as a panel of bars: our time over C's, on a logarithmic scale.
 import { type Comparison, COMPARISONS, formatBytes, gridRatios } from "./comparisons.ts";
-import { type Figures, OPERATIONS, SIZES } from "./sections.ts";
-import { geometricMean } from "./statistics.ts";
+import { type Figures, GRID, OPERATIONS, SIZES } from "./sections.ts";
 
 const WIDTH = 900;
 const HEADER_HEIGHT = 62;
@@ -25,10 +24,7 @@ function panel(figures: Figures, comparison: Comparison, low: number, high: numb
   const plotWidth = PANEL.width - PANEL.left - PANEL.right;
   const plotHeight = PANEL.height - PANEL.top - PANEL.bottom;
   const yOf = (ratio: number) => PANEL.top + plotHeight * (high - Math.log2(ratio)) / (high - low);
-  const mean = geometricMean([...ratios.values()]).toFixed(2);
-  const parts = [
-    text(PANEL.left, 18, `${comparison.title}: geometric mean ${mean}`, ' font-weight="bold"'),
-  ];
+  const parts = [text(PANEL.left, 18, comparison.title, ' font-weight="bold"')];
   for (let power = low; power <= high; power++) {
     const y = yOf(2 ** power);
     const label = power < 0 ? `1/${2 ** -power}` : `${2 ** power}`;
@@ -55,7 +51,7 @@ function panel(figures: Figures, comparison: Comparison, low: number, high: numb
 }
 
 export function drawChart(figures: Figures): string {
-  const shown = COMPARISONS.filter((comparison) => gridRatios(figures, comparison).size > 0);
+  const shown = COMPARISONS.filter((c) => c.cells === GRID && gridRatios(figures, c).size > 0);
   const powers = shown.flatMap((c) => [...gridRatios(figures, c).values()].map(Math.log2));
   const [low, high] = [Math.floor(Math.min(-1, ...powers)), Math.ceil(Math.max(1, ...powers))];
   const height = HEADER_HEIGHT + Math.ceil(shown.length / 2) * PANEL.height;

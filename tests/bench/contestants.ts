@@ -1,24 +1,45 @@
 // Runs one series once.
 import { MPI_INSTALLS, type MpiInstall } from "../support/mpi_installs.ts";
 import { denoRunArgs, repoPath, run, succeeded } from "../support/subprocess.ts";
+import { onRelease, releaseMissing } from "./release.ts";
 import { type Contestant, partsOf, type Series, type Workload } from "./sections.ts";
 import { median } from "./statistics.ts";
+import { checkAnswer, problemOf } from "./whole_programs.ts";
 
 const BATCH_MS = 6;
 /** Long enough to span several of the scheduler's time slices, or one of V8's compilations. */
 const LONG_BATCH_MS = 15;
-const CROWDED_RANKS = 8;
+/** Ranks and batches, where they are not two and BATCH_MS. */
+const SHAPES: Partial<Record<Workload, { ranks: number; batchMs: number }>> = {
+  "types": { ranks: 2, batchMs: LONG_BATCH_MS },
+  "crowded": { ranks: 8, batchMs: LONG_BATCH_MS },
+  "many-ranks": { ranks: 32, batchMs: 2 * LONG_BATCH_MS },
+};
 const CROWDED_CORES = 2;
 const DEADLINE_MS = 600_000;
 const STARTS_PER_ROUND = 3;
 const SMALLEST_PYTHON_JOB = "from mpi4py import MPI; assert MPI.COMM_WORLD.allreduce(1) == 2";
 
 const programPath = (name: string) => repoPath(`tests/bench/programs/${name}`);
-const compiled = new Map<MpiInstall, Promise<string>>();
+const compiled = new Map<string, Promise<string>>();
+
+const shapeOf = (workload: Workload) => SHAPES[workload] ?? { ranks: 2, batchMs: BATCH_MS };
+const isCrowded = (workload: Workload) => shapeOf(workload).ranks > CROWDED_CORES;
 
 /** The library that a contestant runs on, if any. */
-export function mpiOf(contestant: Contestant): MpiInstall | undefined {
+function mpiOf(contestant: Contestant): MpiInstall | undefined {
   return MPI_INSTALLS.find(({ id }) => contestant.endsWith(id));
+}
+
+/** Why a contestant cannot run, or undefined if it can. */
+export async function absenceOf(contestant: Contestant): Promise<string | undefined> {
+  return contestant === "release" ? await releaseMissing() : mpiOf(contestant)?.missing;
+}
+
+function compileOnce(mpi: MpiInstall, name: string, optimization?: string[]): Promise<string> {
+  const key = `${mpi.id} ${name}`;
+  if (!compiled.has(key)) compiled.set(key, mpi.compile(programPath(name), optimization));
+  return compiled.get(key)!;
 }
 
 /** A prefix that confines a command to the first cores of those that this process may use. */
@@ -34,25 +55,40 @@ function onFewCores(): string[] {
   return ["taskset", "--cpu-list", cores.slice(0, CROWDED_CORES).join()];
 }
 
+async function wholeProgramLine(contestant: Contestant, cell: string): Promise<string[]> {
+  const { program, size, steps, ranks } = problemOf(cell);
+  const args = [size, steps].map(String);
+  const mpi = mpiOf(contestant);
+  if (mpi) {
+    const executable = await compileOnce(mpi, `whole/${program}.c`, ["-O2"]);
+    return [...mpi.mpiexec(ranks, { bind: true }), executable, ...args];
+  }
+  const file = `${program}.ts`;
+  const script = contestant === "release" ? await onRelease(file) : programPath(`whole/${file}`);
+  return [Deno.execPath(), ...denoRunArgs(script, [String(ranks), ...args])];
+}
+
 async function commandLine(
   contestant: Contestant,
   workload: Workload,
   cells: readonly string[],
+  batchMs: string,
 ): Promise<string[]> {
-  const crowded = workload === "crowded";
-  const ranks = crowded ? CROWDED_RANKS : 2;
-  const batchMs = String(crowded || workload === "types" ? LONG_BATCH_MS : BATCH_MS);
-  const gridArgs = [workload === "rewritten" ? workload : "warm", batchMs, ...cells];
+  if (workload === "programs") return wholeProgramLine(contestant, cells[0]!);
+  const { ranks } = shapeOf(workload);
+  const timer = ["calls", "cold", "many-ranks"].includes(workload) ? "calls" : "grid";
+  const mode = workload === "rewritten" || workload === "cold" ? workload : "warm";
+  const timerArgs = [mode, batchMs, ...cells];
 
   const mpi = mpiOf(contestant);
   if (mpi) {
-    const mpiexec = mpi.mpiexec(ranks, { bind: true, cores: crowded ? CROWDED_CORES : undefined });
+    const cores = isCrowded(workload) ? CROWDED_CORES : undefined;
+    const mpiexec = mpi.mpiexec(ranks, { bind: true, cores });
     if (workload === "startup") return [...mpiexec, mpi.bin("python"), "-c", SMALLEST_PYTHON_JOB];
     if (contestant.startsWith("mpi4py")) {
-      return [...mpiexec, mpi.bin("python"), programPath("grid.py"), ...gridArgs];
+      return [...mpiexec, mpi.bin("python"), programPath("grid.py"), ...timerArgs];
     }
-    if (!compiled.has(mpi)) compiled.set(mpi, mpi.compile(programPath("grid.c")));
-    return [...mpiexec, await compiled.get(mpi)!, ...gridArgs];
+    return [...mpiexec, await compileOnce(mpi, `${timer}.c`), ...timerArgs];
   }
 
   const flags = contestant === "mpi4deno-no-ffi" ? ["--allow-read", "--allow-sys"] : ["-A"];
@@ -63,29 +99,30 @@ async function commandLine(
   if (contestant === "postMessage") return deno("post_message.ts", batchMs, ...cells);
   if (contestant === "empty-workers") return deno("empty_workers.ts");
   switch (workload) {
-    case "warm":
-    case "rewritten":
-    case "crowded":
-    case "types":
-      return deno("grid.ts", String(ranks), ...gridArgs);
     case "startup":
       return deno("smallest_job.ts");
     case "pool":
       return deno("pool.ts", batchMs);
-    default:
+    case "matching":
+    case "idle":
+    case "flat":
+    case "gibibyte":
       return deno("resources.ts", workload);
+    default:
+      return deno(`${timer}.ts`, String(ranks), ...timerArgs);
   }
 }
 
-/** Returns a figure for each cell. Throws if the program fails, as it does on a wrong result. */
+/** Runs one process, and returns a figure for each cell. Throws on a failure or a wrong result. */
 export async function runSeries(
   series: Series,
   cells: readonly string[],
+  batchMs = shapeOf(partsOf(series)[1]).batchMs,
 ): Promise<Record<string, number>> {
   const [contestant, workload] = partsOf(series);
   const [program, ...args] = [
-    ...workload === "crowded" ? onFewCores() : [],
-    ...await commandLine(contestant, workload, cells),
+    ...isCrowded(workload) ? onFewCores() : [],
+    ...await commandLine(contestant, workload, cells, String(batchMs)),
   ];
   // Threads that numpy starts, and never needs, would compete with the ranks.
   const runOnce = async () =>
@@ -100,9 +137,12 @@ export async function runSeries(
   }
   const { stdout } = await runOnce();
   const printed = new Map(stdout.split("\n").map((line) => line.split(" ") as [string, string]));
-  return Object.fromEntries(cells.map((cell) => {
-    const figure = Number(printed.get(cell));
-    if (!Number.isFinite(figure)) throw new Error(`${series} gave no ${cell}:\n${stdout}`);
-    return [cell, figure];
-  }));
+  const figureOf = (name: string) => {
+    const figure = Number(printed.get(name));
+    if (!Number.isFinite(figure)) throw new Error(`${series} gave no ${name}:\n${stdout}`);
+    return figure;
+  };
+  if (workload !== "programs") return Object.fromEntries(cells.map((c) => [c, figureOf(c)]));
+  checkAnswer(cells[0]!, figureOf("answer"));
+  return { [cells[0]!]: figureOf("microseconds") };
 }

@@ -1,32 +1,61 @@
-// The files that publish the benchmark's results.
-import { repoPath, runDeno, succeeded } from "../support/subprocess.ts";
+// The files that publish the results of `deno task bench` and `deno task bench:mpi`.
+import { repoPath } from "../support/subprocess.ts";
 import { drawChart } from "./chart.ts";
-import { detailTables, type Results, targetsTable } from "./tables.ts";
+import { type LibmpiResults, libmpiTables } from "./libmpi_tables.ts";
+import { formatted, pageWith, write } from "./pages.ts";
+import { detailTables, paragraphs, programsTable, type Results, targetsTable } from "./tables.ts";
+import { otherVerdicts, programVerdicts, rewrittenVerdicts } from "./verdicts.ts";
 
-export const RESULTS_PATH = repoPath("tests/bench/results.generated.json");
-export const PAGE_PATH = repoPath("docs/performance.md");
-const CHART_PATH = repoPath("docs/performance.generated.svg");
+const THREADS_RESULTS = "tests/bench/results.generated.json";
+const LIBMPI_RESULTS = "tests/bench/libmpi_results.generated.json";
+const SUMMARY_PAGE = "docs/performance.md";
 
-/** Replaces what lies between a pair of marker comments, which are added if the page lacks them. */
-export function withBlock(page: string, name: string, content: string): string {
-  const [open, close] = [`<!-- generated: ${name} -->`, `<!-- end of generated: ${name} -->`];
-  const block = `${open}\n\n${content}\n\n${close}`;
-  const [start, end] = [page.indexOf(open), page.indexOf(close)];
-  if (start < 0 || end < start) return `${page.trimEnd()}\n\n${block}\n`;
-  return page.slice(0, start) + block + page.slice(end + close.length);
+interface AllResults {
+  threads: Results;
+  libmpi: LibmpiResults;
 }
 
-async function formatted(text: string, extension: string): Promise<string> {
-  return succeeded(await runDeno(["fmt", `--ext=${extension}`, "-"], { stdin: text })).stdout;
+const saved = (path: string) => JSON.parse(Deno.readTextFileSync(repoPath(path)));
+const asJson = (value: unknown) => `${JSON.stringify(value, null, 2)}\n`;
+
+function summaryBlocks({ setting, figures }: Results): Record<string, string> {
+  const programs = paragraphs(programsTable(figures), targetsTable(programVerdicts(figures)));
+  return {
+    setting,
+    programs: programs || "The published run did not time them.",
+    rewritten: targetsTable(rewrittenVerdicts(figures)),
+    targets: targetsTable(otherVerdicts(figures)),
+  };
 }
 
-/** What each file should hold, by path, given the page's present text. */
-export async function documents(results: Results, page: string): Promise<Map<string, string>> {
-  page = withBlock(page, "targets", targetsTable(results));
-  page = withBlock(page, "tables", detailTables(results));
+function figuresPage({ threads, libmpi }: AllResults): string {
+  return paragraphs(
+    "# Figures",
+    "The time of every call in the benchmarks. The commands below generate this page.",
+    "## Threads",
+    "`deno task bench --write-docs`, by the [method](performance.md#method) of the performance " +
+      "page. A ratio is to the faster MPI in C, in bold where that wins.",
+    threads.setting,
+    detailTables(threads.figures),
+    "## The libmpi back end",
+    "`deno task bench:mpi --write-docs`, against the [targets](clusters.md#speed) of that back end.",
+    libmpiTables(libmpi),
+  );
+}
+
+/** What each file should hold, by path. Results that are not given are the published ones. */
+export async function documents(
+  { threads = saved(THREADS_RESULTS), libmpi = saved(LIBMPI_RESULTS) }: Partial<AllResults>,
+): Promise<Map<string, string>> {
   return new Map([
-    [RESULTS_PATH, `${JSON.stringify(results, null, 2)}\n`],
-    [PAGE_PATH, await formatted(page, "md")],
-    [CHART_PATH, await formatted(drawChart(results.figures), "svg")],
+    [THREADS_RESULTS, asJson(threads)],
+    [LIBMPI_RESULTS, asJson(libmpi)],
+    [SUMMARY_PAGE, await pageWith(SUMMARY_PAGE, summaryBlocks(threads))],
+    ["docs/figures.generated.md", await formatted(figuresPage({ threads, libmpi }), "md")],
+    ["docs/performance.generated.svg", await formatted(drawChart(threads.figures), "svg")],
   ]);
+}
+
+export async function publish(results: Partial<AllResults>): Promise<void> {
+  for (const [path, content] of await documents(results)) write(path, content);
 }

@@ -1,19 +1,16 @@
-// `deno task bench:mpi [--rounds N] [--filter REGEX] [--library openmpi|mpich]`: the mpi back end
-// beside C and mpi4py, on the same library. It exits with 1 if a target is missed.
+// `deno task bench:mpi [--rounds N] [--filter REGEX] [--library openmpi|mpich] [--write-docs]`:
+// the mpi back end beside C and mpi4py, on the same library. It exits with 1 if a target is missed.
 import { parseArgs } from "node:util";
 import { MPI_INSTALLS, type MpiInstall } from "../support/mpi_installs.ts";
 import { denoRunArgs, repoPath, run, succeeded } from "../support/subprocess.ts";
-import { cellLabel, formatFigure } from "./comparisons.ts";
+import { publish } from "./documents.ts";
+import { type CellTimes, type LibmpiResults, libmpiTables, missedCells } from "./libmpi_tables.ts";
 import { GRID } from "./sections.ts";
+import { describeMachine, describeRounds } from "./setting.ts";
 import { median } from "./statistics.ts";
-import { markdownTable } from "./tables.ts";
 
 const RANKS = 2;
 const BATCH_MS = "6";
-/** From this size on the target is a ratio. Below it, it is a difference. */
-const LARGE_BYTES = 65536;
-const MOST_RATIO = 1.05;
-const MOST_EXTRA_MICROSECONDS = 0.3;
 
 const program = (name: string) => repoPath(`tests/bench/programs/${name}`);
 
@@ -26,8 +23,7 @@ async function timeCells(mpi: MpiInstall, command: string[], cells: string[]): P
   return cells.map((cell) => Number(times.get(cell)) / (cell.startsWith("pingpong") ? 2 : 1));
 }
 
-/** Prints one library's table, and returns how many cells miss their target. */
-async function compare(mpi: MpiInstall, cells: string[], rounds: number): Promise<number> {
+async function compare(mpi: MpiInstall, cells: string[], rounds: number): Promise<CellTimes> {
   const commands = [
     [await mpi.compile(program("grid.c"))],
     [Deno.execPath(), ...denoRunArgs(program("grid.ts"), [String(RANKS)])],
@@ -40,25 +36,11 @@ async function compare(mpi: MpiInstall, cells: string[], rounds: number): Promis
       samples[which]!.push(await timeCells(mpi, commands[which]!, cells));
     }
   }
-  const rows = cells.map((cell, i) => {
-    const [c = 0, ours = 0, python = 0] = samples.map((runs) => median(runs.map((r) => r[i]!)));
-    const isLarge = Number(cell.split(":")[1]) >= LARGE_BYTES;
-    const met = isLarge
-      ? ours / c <= MOST_RATIO
-      : ours - c <= MOST_EXTRA_MICROSECONDS && ours < python;
-    const extra = `${ours < c ? "" : "+"}${(ours - c).toFixed(2)} µs`;
-    const against = isLarge ? `${(ours / c).toFixed(2)} ×` : extra;
-    return [
-      cellLabel(cell),
-      ...[c, ours, python].map(formatFigure),
-      against,
-      met ? "met" : "missed",
-    ];
-  });
-  const heading = ["Call", "C", "mpi4deno", "mpi4py", "Against C", "Target"];
-  console.log(`\n${mpi.name} ${await mpi.version()}, µs, median of ${rounds} rounds\n`);
-  console.log(markdownTable(heading, rows));
-  return rows.filter((row) => row.includes("missed")).length;
+  return Object.fromEntries(cells.map((cell, i) => {
+    const [c = 0, ours = 0, python = 0] = samples
+      .map((runs) => Number(median(runs.map((times) => times[i]!)).toPrecision(4)));
+    return [cell, { c, ours, python }];
+  }));
 }
 
 const { values } = parseArgs({
@@ -67,6 +49,7 @@ const { values } = parseArgs({
     rounds: { type: "string", default: "7" },
     filter: { type: "string", default: "" },
     library: { type: "string" },
+    "write-docs": { type: "boolean" },
   },
 });
 const cells = GRID.filter((cell) => RegExp(values.filter).test(cell));
@@ -77,7 +60,15 @@ if (cells.length * installed.length === 0 || !Number.isInteger(rounds) || rounds
   console.error("Cannot run the benchmark: it needs a library, a cell and at least one round");
   Deno.exit(2);
 }
-let missed = 0;
-for (const mpi of installed) missed += await compare(mpi, cells, rounds);
-console.log(`\n${missed} of ${cells.length * installed.length} cells miss their target`);
-Deno.exit(missed > 0 ? 1 : 0);
+if (values["write-docs"] && (values.filter || values.library)) {
+  console.error("Cannot publish a part of a run: --write-docs takes no --filter or --library");
+  Deno.exit(2);
+}
+const results: LibmpiResults = {
+  setting: `${describeRounds(rounds)} on ${await describeMachine()}.`,
+  libraries: {},
+};
+for (const mpi of installed) results.libraries[mpi.name] = await compare(mpi, cells, rounds);
+console.log(libmpiTables(results));
+if (values["write-docs"]) await publish({ libmpi: results });
+Deno.exit(missedCells(results) > 0 ? 1 : 0);

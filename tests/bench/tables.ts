@@ -1,4 +1,4 @@
-// The results as Markdown, for the terminal and for docs/performance.md.
+// The results as Markdown, for the terminal and for the docs.
 import { NUMERIC_TYPES } from "../../src/core/element_types.ts";
 import {
   cellLabel,
@@ -7,11 +7,12 @@ import {
   formatFigure,
   gridRatios,
   hasInstruction,
-  isMet,
   typeRatio,
-  verdicts,
 } from "./comparisons.ts";
-import { type Contestant, type Figures, GRID, partsOf, REDUCTIONS } from "./sections.ts";
+import { type Contestant, type Figures, partsOf, REDUCTIONS } from "./sections.ts";
+import { speedUpOf } from "./speed_ups.ts";
+import { isMet, type Verdict } from "./verdicts.ts";
+import { problemLabel, problemOf, PROBLEMS } from "./whole_programs.ts";
 
 export interface Results {
   /** The hardware, the versions and the number of rounds, as a sentence. */
@@ -22,6 +23,7 @@ export interface Results {
 const HEADINGS: Record<Contestant, string> = {
   "mpi4deno": "mpi4deno",
   "mpi4deno-no-ffi": "mpi4deno",
+  "release": "the release",
   "openmpi": "Open MPI",
   "mpich": "MPICH",
   "mpi4py-openmpi": "mpi4py",
@@ -34,7 +36,7 @@ const HEADINGS: Record<Contestant, string> = {
 export function markdownTable(heading: readonly string[], rows: readonly string[][]): string {
   const columns = heading.map((title, i) => ({
     width: Math.max(title.length, ...rows.map((row) => row[i]!.length)),
-    right: rows.every((row) => /^[\d.*()]*$/.test(row[i]!)),
+    right: rows.every((row) => /^[\d.,*()]*$/.test(row[i]!)),
   }));
   const line = (cells: readonly string[]) =>
     columns.map(({ width, right }, i) =>
@@ -47,7 +49,7 @@ export function markdownTable(heading: readonly string[], rows: readonly string[
 
 function gridTable(figures: Figures, comparison: Comparison): string[] {
   const { title, ours, rivals, others = [] } = comparison;
-  const cells = GRID.filter((cell) => figures[ours]?.[cell] !== undefined);
+  const cells = comparison.cells.filter((cell) => figures[ours]?.[cell] !== undefined);
   if (cells.length === 0) return [];
   const series = [ours, ...rivals, ...others].filter((name) =>
     cells.some((c) => figures[name]?.[c])
@@ -85,22 +87,47 @@ function typesTable(figures: Figures): string[] {
   ];
 }
 
-/** Every time that was measured. The ratio is to the faster MPI in C, in bold where that wins. */
-export function detailTables({ figures }: Results): string {
+/** The time of every call. The ratio is to the faster MPI in C, in bold where that wins. */
+export function detailTables(figures: Figures): string {
   const grids = COMPARISONS.flatMap((comparison) => gridTable(figures, comparison));
   return [...grids, ...typesTable(figures)].join("\n\n");
 }
 
-export function targetsTable({ setting, figures }: Results): string {
-  const rows = verdicts(figures).map((verdict) => [
+/** A row for each whole program and size, or nothing if none was timed. */
+export function programsTable(figures: Figures): string {
+  const ms = (microseconds: number) =>
+    Number.isNaN(microseconds) ? "" : formatFigure(microseconds / 1e3);
+  const ratio = (value: number) => Number.isNaN(value) ? "" : value.toFixed(2);
+  const rows = PROBLEMS.flatMap((problem) => {
+    const { ours, c, cGainOverOurs, oneRankOverRelease } = speedUpOf(figures, problem);
+    if (!ours.oneRank && !ours.twoRanks) return [];
+    return [[
+      problemLabel(problem),
+      problemOf(problem).steps.toLocaleString("en"),
+      ...[ours, c].flatMap((side) => [ms(side.oneRank), ms(side.twoRanks), ratio(side.gain)]),
+      ...[cGainOverOurs, oneRankOverRelease].map(ratio),
+    ]];
+  });
+  const heading = [
+    ...["Program", "Steps", "1 rank, ms", "2 ranks", "Speed-up"],
+    ...["C, 1 rank", "C, 2 ranks", "C's speed-up", "Over ours", "1 rank over the release"],
+  ];
+  return rows.length === 0 ? "" : markdownTable(heading, rows);
+}
+
+export function targetsTable(verdicts: readonly Verdict[]): string {
+  const rows = verdicts.map((verdict) => [
     verdict.subject,
     verdict.value.toFixed(2),
     verdict.detail ?? "",
     `${verdict.bound} ${verdict.limit}`,
     isMet(verdict) ? "met" : "**missed**",
   ]);
-  if (rows.length === 0) return setting;
-  return `${
-    markdownTable(["Measure", "Result", "Detail", "Target", "Verdict"], rows)
-  }\n\n${setting}`;
+  const heading = ["Measure", "Result", "Detail", "Target", "Verdict"];
+  return rows.length === 0 ? "" : markdownTable(heading, rows);
+}
+
+/** Joins the parts that are not empty. */
+export function paragraphs(...parts: string[]): string {
+  return parts.filter(Boolean).join("\n\n");
 }

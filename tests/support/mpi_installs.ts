@@ -57,14 +57,14 @@ export class MpiInstall {
   }
 
   /** Builds a C program with the system's compiler, and returns the path of the executable. */
-  async compile(source: string): Promise<string> {
+  async compile(source: string, optimization = ["-O3", "-march=native"]): Promise<string> {
     const directory = repoPath(".cache/mpi_programs");
     await Deno.mkdir(directory, { recursive: true });
     const executable = join(directory, `${basename(source, ".c")}-${this.id}`);
     // Another process may be running the last build, or making its own.
     const fresh = `${executable}.${Deno.pid}`;
     const compiler = Deno.env.get("CC") ?? "cc";
-    const flags = ["-O3", "-march=native", "-Wall", `-Wl,-rpath,${join(this.prefix, "lib")}`];
+    const flags = [...optimization, "-Wall", `-Wl,-rpath,${join(this.prefix, "lib")}`];
     const env = { OMPI_CC: compiler, MPICH_CC: compiler };
     succeeded(await run(this.bin("mpicc"), [...flags, "-o", fresh, source], { env }));
     await Deno.rename(fresh, executable);
