@@ -1,21 +1,26 @@
 // Parallel files against plain positional I/O, and against real MPIs. Every write goes over an
 // existing file in the page cache, so that the disk does not hide the library's own cost.
 //
-//   deno task bench:files [DIRECTORY]
+//   deno task bench:files [DIRECTORY] [--write-docs]
 import { closeSync, openSync, readSync, writeSync } from "node:fs";
 import { join } from "node:path";
+import { parseArgs } from "node:util";
 import { type Communicator, type Data, launch, Memory } from "../../mod.ts";
 import { MPI_INSTALLS } from "../support/mpi_installs.ts";
 import { repoPath, run, succeeded } from "../support/subprocess.ts";
 import { formatFigure } from "./comparisons.ts";
+import { publishBlocks } from "./pages.ts";
+import { describeMachine } from "./setting.ts";
 import { median } from "./statistics.ts";
-import { markdownTable } from "./tables.ts";
+import { markdownTable, paragraphs } from "./tables.ts";
 
 const MIB = 2 ** 20;
 const RANKS = 2;
 const CONTIGUOUS_BYTES = 256 * MIB;
 const [ROWS, COLUMNS_PER_RANK] = [2 ** 19, 8];
 const CREATE = { read: true, write: true, create: true, truncate: true };
+/** Open MPI's default component, ompio, is many times slower at narrow columns. */
+const BEST_FLAGS = { openmpi: ["--mca", "io", "romio341"], mpich: [] };
 
 /** The slowest rank's median milliseconds for each step. They take turns, after one to warm up. */
 function race<K extends string>(
@@ -140,19 +145,30 @@ async function timePeers(path: string): Promise<[name: string, milliseconds: num
     const [mpiexec, ...flags] = mpi.mpiexec(RANKS, { bind: true });
     await Deno.remove(path);
     const args = [executable, path, ROWS, COLUMNS_PER_RANK, 3].map(String);
-    const { stdout } = succeeded(await run(mpiexec, [...flags, ...args]));
+    const { stdout } = succeeded(await run(mpiexec, [...flags, ...BEST_FLAGS[mpi.id], ...args]));
     checkMatrix(path);
-    results.push([`${mpi.name} ${await mpi.version()}`, Number(stdout)]);
+    const setting = BEST_FLAGS[mpi.id].join(" ");
+    results.push([setting ? `${mpi.name} with \`${setting}\`` : mpi.name, Number(stdout)]);
   }
   return results;
 }
 
 if (import.meta.main) {
-  const directory = await Deno.makeTempDir({ dir: Deno.args[0], prefix: "mpi4deno-" });
+  const { values, positionals } = parseArgs({
+    args: Deno.args,
+    allowPositionals: true,
+    options: { "write-docs": { type: "boolean" } },
+  });
+  const directory = await Deno.makeTempDir({ dir: positionals[0], prefix: "mpi4deno-" });
   const path = join(directory, "data");
+  const printed: string[] = [];
+  const say = (text: string) => {
+    printed.push(text);
+    console.log(`${text}\n`);
+  };
   const print = (heading: string[], rows: [string, ...number[]][]) => {
     const cells = rows.map(([label, ...figures]) => [label, ...figures.map(formatFigure)]);
-    console.log(markdownTable(heading, cells) + "\n");
+    say(markdownTable(heading, cells));
   };
   try {
     const whole = await timeOurs("contiguous", path);
@@ -178,7 +194,7 @@ if (import.meta.main) {
       ["64 MiB, in blocks 8 columns wide", "ms", "Over `writeAtAll`"],
       times.map(([label, ms]) => [label, ms, ms / matrix.collective]),
     );
-    console.log(`A rank's peak extra memory: ${matrix.extraMib} MiB\n`);
+    say(`A rank's extra memory peaked at ${matrix.extraMib} MiB.`);
 
     const { compute, write, fromArray, fromMemory } = await timeOurs("overlap", path, 1);
     print(["256 MiB, on one rank", "ms"], [
@@ -187,6 +203,10 @@ if (import.meta.main) {
       ["`iwriteAt` of an array, the computation, `wait`", fromArray],
       ["the same for a `Memory`", fromMemory],
     ]);
+    say(`Measured on ${await describeMachine()}.`);
+    if (values["write-docs"]) {
+      await publishBlocks("docs/files.md", { speed: paragraphs(...printed) });
+    }
   } finally {
     await Deno.remove(directory, { recursive: true });
   }
