@@ -1,6 +1,8 @@
 // The allocator's speed, the effect of its rounding and alignment, and what huge pages give.
 //
 //   deno task bench:memory [speed] [traces] [huge-pages]
+//   deno task bench:memory --write-docs
+import { parseArgs } from "node:util";
 import { type Communicator, launch, Memory } from "../../mod.ts";
 import { hugePageStatus } from "../../src/memory/huge_pages.ts";
 import { addressOfMemory } from "../../src/memory/memory.ts";
@@ -8,13 +10,19 @@ import { MIB, runBatchTrace, runPaddingTrace } from "../memory/fake_source.ts";
 import { mappingsOver } from "../memory/smaps.ts";
 import { Random } from "../support/random.ts";
 import { formatFigure } from "./comparisons.ts";
+import { publishBlocks } from "./pages.ts";
 import { measure } from "./programs/timing.ts";
+import { describeMachine } from "./setting.ts";
 import { median } from "./statistics.ts";
 import { markdownTable } from "./tables.ts";
 
-const print = (heading: string[], rows: (string | number)[][]) => {
+/** What has been printed, by the name of its block in docs/memory.md. */
+const blocks: Record<string, string> = {};
+
+const print = (block: string, heading: string[], rows: (string | number)[][]) => {
   const cell = (value: string | number) => typeof value === "number" ? formatFigure(value) : value;
-  console.log(markdownTable(heading, rows.map((row) => row.map(cell))) + "\n");
+  blocks[block] = markdownTable(heading, rows.map((row) => row.map(cell)));
+  console.log(`${blocks[block]}\n`);
 };
 
 /** Nanoseconds per call, in the median of seven batches. */
@@ -37,7 +45,7 @@ function speed(): void {
     using memory = Memory.alloc(Float32Array, MIB / 4);
     touchEveryPage(memory.array);
   });
-  print(["1 MiB", "µs", "Speed-up"], [
+  print("speed", ["1 MiB", "µs", "Speed-up"], [
     ["`new Float32Array`, and a write to every page", fresh / 1e3, ""],
     ["`Memory.alloc` and `free`", cached / 1e3, fresh / cached],
     ["the same, with `array` and a write to every page", touched / 1e3, fresh / touched],
@@ -56,12 +64,13 @@ function speed(): void {
     Memory.emptyCache();
     return [String(count), String(freeBlocks), nanoseconds / 1e3];
   });
-  print(["Live blocks", "Free blocks", "µs to allocate and free"], rows);
+  print("scaling", ["Live blocks", "Free blocks", "µs to allocate and free"], rows);
 }
 
 function traces(): void {
   const SEEDS = 50;
   print(
+    "rounding",
     ["Divisions", "Chunk allocations", "Peak reserved MiB"],
     [0, 2, 4, 8].map((divisions) => {
       const runs = Array.from({ length: SEEDS }, (_, seed) => runBatchTrace(divisions, seed));
@@ -71,6 +80,7 @@ function traces(): void {
     }),
   );
   print(
+    "padding",
     ["Source", "Free blocks at the peak", "Slivers at the end"],
     [0, 256].map((padding) => {
       const { peakFreeBlocks, slivers } = runPaddingTrace(padding);
@@ -135,6 +145,7 @@ async function hugePages(): Promise<void> {
     }
   }
   print(
+    "huge pages",
     ["", "`huge_pages:off`", "`huge_pages:on`"],
     HUGE_PAGE_MEASURES.map((label, row) => [
       label,
@@ -145,10 +156,22 @@ async function hugePages(): Promise<void> {
 
 if (import.meta.main) {
   const sections: Record<string, () => unknown> = { speed, traces, "huge-pages": hugePages };
-  for (const name of Deno.args.length > 0 ? Deno.args : Object.keys(sections)) {
+  const { values, positionals } = parseArgs({
+    args: Deno.args,
+    allowPositionals: true,
+    options: { "write-docs": { type: "boolean" } },
+  });
+  if (values["write-docs"] && positionals.length > 0) {
+    throw new RangeError("Cannot publish a part of a run: --write-docs takes no section");
+  }
+  for (const name of positionals.length > 0 ? positionals : Object.keys(sections)) {
     if (!Object.hasOwn(sections, name)) {
       throw new RangeError(`Cannot run "${name}"; choose from ${Object.keys(sections).join(", ")}`);
     }
     await sections[name]!();
+  }
+  if (values["write-docs"]) {
+    const setting = `Measured on ${await describeMachine([])}.`;
+    await publishBlocks("docs/memory.md", { ...blocks, setting });
   }
 }
