@@ -27,7 +27,8 @@ export default async function main(
     return report(comm, cells, [ms * 1e3 / COLD_CALLS]);
   }
   showEveryType(comm);
-  const warmUp = { ms: 10 * batchMs, longestCallMicroseconds: 300 * comm.size };
+  // On many ranks even a small call is long, above all before it is optimized.
+  const warmUp = { ms: 10 * batchMs, longestCallMicroseconds: Infinity };
   return report(comm, cells, await timeCompiled(comm, cells, batchMs, warmUp));
 }
 

@@ -5,7 +5,8 @@ import { type Loop, measureLoops, pause, timeLoop } from "./timing.ts";
 const COMPILER_PAUSE_MS = 150;
 const EXTRA_PASSES = 3;
 const WARM_UP_CALLS = 20_000;
-const STRIDE = 100;
+/** Calls between two looks at the clock. */
+const LONGEST_STRIDE = 100;
 
 export interface TimedCell {
   name: string;
@@ -33,10 +34,12 @@ export async function timeCompiled(
   // V8 optimizes a function after thousands of calls, on threads that compete with the ranks for
   // cores, and later cells undo some of its work for earlier ones.
   for (let pass = 0; pass < EXTRA_PASSES; pass++) {
-    for (const loop of loops.filter((_, i) => times[i]! <= warmUp.longestCallMicroseconds)) {
+    for (const [index, loop] of loops.entries()) {
+      if (times[index]! > warmUp.longestCallMicroseconds) continue;
+      const stride = Math.min(LONGEST_STRIDE, Math.ceil(warmUp.ms * 1e3 / times[index]!));
       const deadline = performance.now() + warmUp.ms;
-      for (let calls = 0; calls < WARM_UP_CALLS; calls += STRIDE) {
-        await timeLoop(comm, loop, STRIDE);
+      for (let calls = 0; calls < WARM_UP_CALLS; calls += stride) {
+        await timeLoop(comm, loop, stride);
         if (comm.allreduce(performance.now() - deadline, "max") > 0) break;
       }
     }
