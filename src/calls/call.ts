@@ -188,14 +188,18 @@ export function overlapsBadly(call: Call, rank: number): boolean {
   const offset = overlapOffset(input, output, call.type);
   if (offset === undefined) return false;
   if (operation.cut !== WHOLE || (operation.varies && !recvCounts)) return true;
-  const own = operation.folds ? 0 : recvCounts ? totalOf(recvCounts, rank) : rank * call.length;
+  const own = operation.folds
+    ? 0
+    : recvCounts
+    ? totalOf(recvCounts, rank)
+    : rank * call.inputLength;
   return offset !== own * call.type.bytes;
 }
 
 /** For a reduction: where the elements that `rank` receives begin and end. */
 export function resultRange(call: Call<Located>, rank: number): [number, number] {
   if (call.operation.toRoot && rank !== call.root) return [0, 0];
-  if (call.operation.cut !== BY_COUNTS) return [0, call.length];
+  if (call.operation.cut !== BY_COUNTS) return [0, call.inputLength];
   const begin = totalOf(call.sendCounts!, rank);
   return [begin, begin + call.sendCounts![rank]!];
 }

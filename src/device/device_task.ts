@@ -16,9 +16,9 @@ export class DeviceTask extends Task<void> {
     return "a wait for the CUDA device";
   }
 
-  override resolve(): this {
+  override resolve(value: void): this {
     this.#stopWatching?.();
-    return super.resolve();
+    return super.resolve(value);
   }
 
   #poll(marker: Marker): boolean {

@@ -29,7 +29,7 @@ const PUSHED_PIECE_BYTES = 65536;
 const addresses = new Float64Array(2 * setup.threads);
 
 /** The size of one rank's input. */
-const bytesOf = (call: Call) => call.length * call.type.bytes;
+const bytesOf = (call: Call) => call.inputLength * call.type.bytes;
 
 /** Whether sharing the work beats each rank's reading its own blocks. */
 export function hasShares(call: Call): boolean {

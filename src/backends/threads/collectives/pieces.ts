@@ -20,7 +20,7 @@ export const SLICED_BYTES: number = 2 * PIECE_BYTES;
 
 /** Each rank that supplies writes n, and each that receives reads n from each of its sources. */
 export function* inPieces(seat: Seat, call: Call): Polled {
-  const { rank, size, lane } = seat, { operation, type, length, root, output } = call;
+  const { rank, size, lane } = seat, { operation, type, inputLength: length, root, output } = call;
   const fromRoot = operation.sources === ROOT, supplies = !fromRoot || root === rank;
   const begin = fromRoot ? root : 0, end = sourcesEnd(call, rank, size);
   const reads = output !== undefined && !(fromRoot && supplies) && end > 0;
@@ -29,7 +29,7 @@ export function* inPieces(seat: Seat, call: Call): Polled {
     const count = Math.min(step, length - start), bytes = count * type.bytes;
     while ((payload = claim(lane, supplies ? bytes : 0, seat.glances)) === 0) yield;
     if (supplies) copyPartIn(payload, call.input!, type, start, count);
-    post(lane, count, call.word, call.detail, length);
+    post(lane, count, call.word, call.detail, call.length);
     if (!reads) continue;
     while ((first = collect(lane, begin, end, POSTED, seat.glances)) === 0) yield;
     if (!operation.folds) {
