@@ -13,7 +13,7 @@ import { type Access, clip } from "./layout.ts";
 import type { Payload } from "./payload.ts";
 import { rounds, type Span, spanOf, windowBytesFor } from "./plan.ts";
 import { agree, asIoError, type Team } from "./team.ts";
-import { Window } from "./window.ts";
+import { AggregationBuffer } from "./aggregation_buffer.ts";
 
 /** Pieces travel in slices that are still in the cache when they are spread over the window. */
 const SLICE_BYTES = 256 * 1024;
@@ -41,7 +41,7 @@ class TwoPhase {
   readonly #windowBytes: number;
   readonly #sliceBytes: number;
   readonly #scratch: Memory[] = [];
-  #window: Window | undefined;
+  #window: AggregationBuffer | undefined;
   #slice: Uint8Array = NO_BYTES;
   /** Holds one piece of a device buffer. */
   #staged: Uint8Array = NO_BYTES;
@@ -94,7 +94,10 @@ class TwoPhase {
     };
     if (!payload.host) this.#staged = take(bytes);
     if (!isAggregator) return;
-    this.#window = new Window(take(bytes), writing ? take(4 * Math.ceil(bytes / 32)) : NO_BYTES);
+    this.#window = new AggregationBuffer(
+      take(bytes),
+      writing ? take(4 * Math.ceil(bytes / 32)) : NO_BYTES,
+    );
     this.#slice = take(this.#sliceBytes);
   }
 

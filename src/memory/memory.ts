@@ -13,7 +13,7 @@ import type { AllocatedKind, MemoryKind } from "../core/memory_kinds.ts";
 import type { AllocatorStats } from "./allocator.ts";
 import { allocatorFor, allocatorsInUse, HOST_KIND, statsFor } from "./allocators.ts";
 import { cudaCopy, defaultDevice } from "./cuda_kinds.ts";
-import { AllocatedRegion, type Region, WrappedRegion } from "./region.ts";
+import { AllocatedBacking, type Backing, WrappedBacking } from "./backing.ts";
 
 export type { AllocatorStats };
 
@@ -62,11 +62,11 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
   /** The CUDA device that holds it. */
   readonly device: number | undefined;
 
-  readonly #region: Region;
+  readonly #backing: Backing;
   readonly #element: ElementType;
   readonly #byteOffset: number;
   /** False for a subarray. */
-  #ownsRegion = true;
+  #ownsBacking = true;
   #freed = false;
   #view: T | undefined;
 
@@ -74,19 +74,19 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
     checkLive = (memory, action = "use a Memory") => memory.#checkLive(action);
     retain = (memory) => {
       memory.#checkLive("use a Memory");
-      return memory.#region.hold();
+      return memory.#backing.hold();
     };
     addressOfMemory = (memory) => memory.#address();
     hostViewOf = (memory) => memory.#hostView();
   }
 
-  private constructor(region: Region, element: ElementType, byteOffset: number, length: number) {
-    this.kind = region.kind;
+  private constructor(backing: Backing, element: ElementType, byteOffset: number, length: number) {
+    this.kind = backing.kind;
     this.type = element.array as ArrayType as ArrayType<T>;
     this.length = length;
     this.byteLength = length * element.bytes;
-    this.device = region.device;
-    this.#region = region;
+    this.device = backing.device;
+    this.#backing = backing;
     this.#element = element;
     this.#byteOffset = byteOffset;
   }
@@ -107,8 +107,8 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
     checkInteger(action, "the length", length, 0);
     checkOptions(action, options);
     const kind = checkKind(action, options?.kind ?? HOST_KIND, ALLOCATED_KINDS);
-    const region = new AllocatedRegion(kind, allocatorFor(kind), length * element.bytes);
-    return new Memory(region, element, 0, length);
+    const backing = new AllocatedBacking(kind, allocatorFor(kind), length * element.bytes);
+    return new Memory(backing, element, 0, length);
   }
 
   /**
@@ -130,8 +130,8 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
     if (kind !== undefined) kind = checkKind(action, kind, ["system", ...ALLOCATED_KINDS]);
     if (device !== undefined) checkInteger(action, "the device", device, 0);
     else if (kind === "cuda:device" || kind === "cuda:managed") device = defaultDevice();
-    const region = new WrappedRegion(pointer, length * element.bytes, kind, device);
-    return new Memory(region, element, 0, length);
+    const backing = new WrappedBacking(pointer, length * element.bytes, kind, device);
+    return new Memory(backing, element, 0, length);
   }
 
   /** The state of the calling thread's allocator for one kind, by default "mpi:alloc_mem". */
@@ -149,7 +149,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
     this.#checkLive("take the pointer of a Memory");
     const address = this.#address();
     if (address === 0) return null;
-    this.#region.exposeAddress();
+    this.#backing.exposeAddress();
     return Deno.UnsafePointer.create(BigInt(address));
   }
 
@@ -160,7 +160,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
    */
   get array(): T {
     this.#checkLive("view a Memory");
-    if (this.#region.actualKind() !== "cuda:device") return this.#hostView();
+    if (this.#backing.actualKind() !== "cuda:device") return this.#hostView();
     throw new MpiError(
       "MEMORY_KIND",
       "Cannot view a Memory: it is cuda:device memory, which the host cannot read; " +
@@ -174,8 +174,8 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
     const first = clampIndex("begin", begin, this.length);
     const length = Math.max(0, clampIndex("end", end, this.length) - first);
     const byteOffset = this.#byteOffset + first * this.#element.bytes;
-    const part = new Memory<T>(this.#region, this.#element, byteOffset, length);
-    part.#ownsRegion = false;
+    const part = new Memory<T>(this.#backing, this.#element, byteOffset, length);
+    part.#ownsBacking = false;
     return part;
   }
 
@@ -222,7 +222,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
    */
   free(): void {
     this.#freed = true;
-    if (this.#ownsRegion) this.#region.free();
+    if (this.#ownsBacking) this.#backing.free();
   }
 
   /** Calls `free`. */
@@ -231,7 +231,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
   }
 
   #checkLive(action: string): void {
-    if (!this.#freed && !this.#region.freed) return;
+    if (!this.#freed && !this.#backing.freed) return;
     throw new MpiError(
       "FREED",
       `Cannot ${action}: its ${this.length} ${this.#element.name} elements have been freed; ` +
@@ -240,16 +240,16 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
   }
 
   #address(): number {
-    return this.#region.address && this.#region.address + this.#byteOffset;
+    return this.#backing.address && this.#backing.address + this.#byteOffset;
   }
 
   #isCuda(): boolean {
-    return this.#region.actualKind().startsWith("cuda:");
+    return this.#backing.actualKind().startsWith("cuda:");
   }
 
   #hostView(): T {
     if (this.#view) return this.#view;
-    const { buffer, byteOffset } = this.#region.host();
+    const { buffer, byteOffset } = this.#backing.host();
     const view = new this.#element.array(buffer, byteOffset + this.#byteOffset, this.length);
     return this.#view = view as T;
   }

@@ -4,7 +4,7 @@ import type { Chunk } from "./chunk_source.ts";
 import { lookUpKind } from "./cuda_kinds.ts";
 
 /** The bytes behind a `Memory` and its subarrays, and the rules of their lifetime. */
-export abstract class Region {
+export abstract class Backing {
   /** Whether the owner has freed it. Holders may still be using it. */
   freed = false;
   #holds = 0;
@@ -21,7 +21,7 @@ export abstract class Region {
     return this.kind ?? (this.#foundKind ??= lookUpKind(this.address));
   }
 
-  /** Puts off the end of the region until the returned function is called. */
+  /** Puts off the end of the backing until the returned function is called. */
   hold(): () => void {
     let holding = true;
     this.#holds++;
@@ -45,7 +45,7 @@ export abstract class Region {
   protected abstract end(): void;
 }
 
-/** What is still known of an allocated region once it has been collected. */
+/** What is still known of an allocated backing once it has been collected. */
 interface Lease {
   readonly allocator: Allocator;
   readonly block: Block;
@@ -62,7 +62,7 @@ function reclaim({ allocator, block, viewed, addressed }: Lease): void {
 }
 
 /** A block from an allocator. */
-export class AllocatedRegion extends Region {
+export class AllocatedBacking extends Backing {
   readonly #lease: Lease;
 
   constructor(kind: MemoryKind, allocator: Allocator, bytes: number) {
@@ -90,7 +90,7 @@ export class AllocatedRegion extends Region {
 }
 
 /** Memory that another library owns. */
-export class WrappedRegion extends Region {
+export class WrappedBacking extends Backing {
   readonly #pointer: Deno.PointerObject;
   readonly #bytes: number;
   #buffer: ArrayBuffer | undefined;

@@ -2,7 +2,7 @@ import { type Access, runsOf } from "./layout.ts";
 import { copyRuns, Lanes } from "./strided_copy.ts";
 
 /** An aggregator's copy of a part of the file, with a record of which bytes the ranks have given. */
-export class Window {
+export class AggregationBuffer {
   readonly #lanes: Lanes;
   /** One bit for each byte. Counting bytes would not do, since ranks may overlap. */
   readonly #given: Int32Array;
