@@ -10,6 +10,15 @@ const USUAL_NAMES: Record<string, readonly string[]> = {
   sendCounts: ["counts"],
   recvCounts: ["counts"],
   offset: ["disp", "displacement"],
+  type: ["etype", "dtype", "datatype"],
+  shape: ["sizes", "dims"],
+  start: ["starts"],
+  count: ["subsizes"],
+  info: ["hints"],
+  grid: ["gridDim", "blocks"],
+  block: ["blockDim", "threads"],
+  sharedBytes: ["shared", "sharedMem", "sharedMemBytes", "sharedMemory"],
+  args: ["arguments", "params"],
   ranks: ["n", "np", "size", "threads", "workers"],
 };
 
@@ -21,9 +30,10 @@ function areAlike(key: string, known: string): boolean {
   ];
   let same = 0;
   while (same < a.length && a[same] === b[same]) same++;
-  return [[1, 0], [0, 1], [1, 1], [2, 2]].some(([i, j]) =>
-    a.slice(same + i!) === b.slice(same + j!) && b.length > 2 * j!
-  );
+  const [restOfA, restOfB] = [a.slice(same), b.slice(same)];
+  const swapped = restOfB.charAt(1) + restOfB.charAt(0) + restOfB.slice(2);
+  return restOfA === swapped || restOfA.slice(1) === restOfB ||
+    (b.length > 2 && (restOfA === restOfB.slice(1) || restOfA.slice(1) === restOfB.slice(1)));
 }
 
 /** The error for a key that is not among `known`. `action` completes "Cannot ...". */
@@ -37,19 +47,26 @@ export function unknownOption(action: string, key: string, known: readonly strin
   return new TypeError(`Cannot ${action}: there is no option ${describe(key)}; ${advice}`);
 }
 
-/** Whether a value can hold options. An array, a buffer and a Memory all have a length. */
+/** Whether a value can hold options. An array, a typed array and a Memory all have a length. */
 export function holdsOptions(options: unknown): options is object {
-  return typeof options === "object" && options !== null &&
-    (options as { length?: number }).length === undefined;
+  if (typeof options !== "object" || options === null) return false;
+  if (options.constructor === Object) return true;
+  // Maps, buffers, promises and their like have a tag, and no keys that a check would find.
+  return !("length" in options || Symbol.toStringTag in options);
 }
 
 /** Throws unless `options` is left out, or is an object whose keys are all among `known`. */
-export function checkOptions(action: string, options: unknown, known: readonly string[]): void {
+export function checkOptions(
+  action: string,
+  options: unknown,
+  known: readonly string[],
+  name = "options",
+): void {
   if (options === undefined || options === null) return;
   if (!holdsOptions(options)) {
     const example = known.length > 0 ? `, such as { ${known.join(", ")} }` : "";
     throw new TypeError(
-      `Cannot ${action}: options is ${describe(options)}; pass an object that names them${example}`,
+      `Cannot ${action}: ${name} is ${describe(options)}; pass an object that names them${example}`,
     );
   }
   for (const key in options) if (!known.includes(key)) throw unknownOption(action, key, known);

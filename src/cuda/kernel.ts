@@ -2,6 +2,7 @@ import { CUDA } from "../../ffi/cudart.ts";
 import { addressOf } from "../../ffi/libc.ts";
 import { elementTypeOf, type TypedArray } from "../core/element_types.ts";
 import { checkInteger, describe, MpiError } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import { currentDevice, type Device } from "../device/device.ts";
 import { loadEntry } from "../device/loader.ts";
 import type { Dim3, Entry } from "../device/module.ts";
@@ -30,6 +31,8 @@ export interface Kernel {
   /** Queues the kernel on `cuda.stream`, opting in to more shared memory if it needs to. */
   launch(options: KernelLaunchOptions): void;
 }
+
+const LAUNCH_OPTIONS = ["grid", "block", "sharedBytes", "args"];
 
 // The same on every device that CUDA 12 supports.
 const MAX_GRID = [2 ** 31 - 1, 65535, 65535];
@@ -135,6 +138,7 @@ class LoadedKernel implements Kernel {
 
   launch(options: KernelLaunchOptions): void {
     const action = this.#action;
+    checkOptions(action, options, LAUNCH_OPTIONS);
     if (!Array.isArray(options?.args)) {
       throw new TypeError(
         `Cannot ${action}: args is ${describe(options?.args)}; pass { grid, block, args: [...] }`,

@@ -97,6 +97,7 @@ function checkLaunchErrors() {
     [{ block: "64" }, TypeError, 'block is "64"'],
     [{ block: [64, 32] }, RangeError, "2048 threads"],
     [{ sharedBytes: -1 }, RangeError, "sharedBytes is -1"],
+    [{ sharedMem: 4 }, TypeError, '"sharedMem"; use sharedBytes'],
     [{ args: undefined }, TypeError, "args is undefined"],
     [{ args: [values] }, TypeError, "has 2 parameters"],
     [{ args: [values, 64] }, TypeError, "args[1] is 64"],
