@@ -2,6 +2,9 @@
 
 import { checkInteger, describe } from "../core/errors.ts";
 
+/** Far more than can be longer than 1: there are fewer than 2^31 ranks. */
+const MAX_DIMENSIONS = 64;
+
 export const productOf = (dims: readonly number[]): number => dims.reduce((a, b) => a * b, 1);
 
 /** Every way to write `size` as `parts` factors of at most `largest`, in falling order. */
@@ -24,6 +27,11 @@ export function completeDims(dims: readonly number[], size: number): number[] {
   if (!Array.isArray(dims)) {
     throw new TypeError(
       `Cannot ${action}: dims is ${describe(dims)}; pass an array such as [0, 0]`,
+    );
+  }
+  if (dims.length > MAX_DIMENSIONS) {
+    throw new RangeError(
+      `Cannot ${action}: dims has ${dims.length} entries; pass at most ${MAX_DIMENSIONS}`,
     );
   }
   const given = Array.from(dims, (length, i) => checkInteger(action, `dims[${i}]`, length, 0));
