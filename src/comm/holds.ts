@@ -1,15 +1,15 @@
 import { type Located, onHost } from "../core/buffers.ts";
 import { copyElements, copyOf, type ElementType, type TypedArray } from "../core/element_types.ts";
-import { type Data, Memory, retain } from "../memory/memory.ts";
+import { type Data, retain } from "../memory/memory.ts";
 
 /** What a request keeps from changing under it until it ends. */
 export class Holds {
   readonly #releases: (() => void)[] = [];
   #resizable: TypedArray | undefined;
 
-  /** Keeps a Memory's block from reuse. An array needs nothing: the operation refers to it. */
+  /** Keeps a Memory's block from reuse, also when it is given by its `array`. */
   keep(data: Data | undefined): void {
-    if (data instanceof Memory) this.#releases.push(retain(data));
+    if (data) this.#releases.push(retain(data));
   }
 
   /** The buffer for the operation to read. A resizable one could shrink, so it is copied. */

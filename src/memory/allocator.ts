@@ -2,6 +2,7 @@ import { MpiError } from "../core/errors.ts";
 import type { Chunk, ChunkSource, Fence } from "./chunk_source.ts";
 import type { AllocatorConfig } from "./config.ts";
 import { FreeIndex } from "./free_index.ts";
+import { reclaimAll, reclaimIfLarge } from "./reclaim.ts";
 import { roundSize } from "./round_size.ts";
 
 /** The state of the calling thread's allocator. */
@@ -38,6 +39,10 @@ export function emptyStats(): AllocatorStats {
 /** How much larger than the request a block may be if it is too large to split, as in PyTorch. */
 const OVERSIZE_SLACK = 20 * 2 ** 20;
 
+/** The cache may grow to this many times the most that was ever live, and always to this size. */
+const CACHE_FACTOR = 1.75;
+const CACHE_FLOOR_BYTES = 64 * 2 ** 20;
+
 /** The allocator's account of one chunk. */
 interface Segment {
   readonly chunk: Chunk;
@@ -45,15 +50,18 @@ interface Segment {
   first: Block | undefined;
   /** Blocks that are live, or freed but still behind a fence. */
   busyBlocks: number;
-  abandoned: boolean;
+  /** Blocks that are freed, but may still be viewed. */
+  retiredBlocks: number;
 }
 
-/** A run of bytes in a chunk. Outside this file, only `chunk`, `offset` and `bytes` are read. */
+/** A run of bytes in a chunk. Outside this file, only `holder` is written. */
 export class Block {
   readonly chunk: Chunk;
   readonly priority = Math.random() * 2 ** 30 | 0;
   isFree = false;
   requestedBytes = 0;
+  /** What keeps it from reuse, in the words of OUT_OF_MEMORY. */
+  holder = "";
   previous: Block | undefined = undefined;
   next: Block | undefined = undefined;
   left: Block | undefined = undefined;
@@ -79,31 +87,41 @@ export class Allocator {
   readonly #free = new FreeIndex<Block>();
   readonly #fenced: { block: Block; fence: Fence }[] = [];
   readonly #stats = emptyStats();
+  readonly #limitBytes: number;
+  readonly #maxChunks: number;
   #nextPlace = 0;
+  /** Of the chunks with no busy block. */
+  #idleBytes = 0;
+  /** Since the cache was last emptied. */
+  #mostLiveBytes = 0;
 
   /** `kind` names the memory in error messages. */
   constructor(kind: string, source: ChunkSource, config: AllocatorConfig) {
     this.#kind = kind;
     this.#source = source;
     this.#config = config;
+    const { limitBytes } = config;
+    this.#limitBytes = limitBytes < Infinity ? limitBytes : source.capacityBytes ?? Infinity;
+    this.#maxChunks = source.maxChunks ?? Infinity;
   }
 
   stats(): AllocatorStats {
     return { ...this.#stats, freeBlocks: this.#free.size };
   }
 
-  /** Throws OUT_OF_MEMORY if there is no room even without the cache. */
+  /** Throws OUT_OF_MEMORY if there is no room even without the cache, dropped blocks and rounding. */
   allocate(requestedBytes: number): Block {
-    const bytes = roundSize(requestedBytes, this.#config.divisions);
-    while (this.#fenced[0]?.fence.passed()) this.#recycle(this.#fenced.shift()!.block);
-    const block = this.#takeCached(bytes) ?? this.#grow(Math.max(bytes, this.#config.chunkBytes)) ??
-      this.#takeLastResort(bytes);
-    if (!block) throw this.#outOfMemory(requestedBytes, bytes);
+    let bytes = roundSize(requestedBytes, this.#config.divisions);
+    const block = this.#takeCached(bytes) ?? this.#takeNew(bytes) ?? this.#takeLastResort(bytes) ??
+      this.#takeExact(bytes = roundSize(requestedBytes, 0));
+    if (!block) throw this.#outOfMemory(requestedBytes);
     if (block.bytes > bytes && bytes < this.#config.maxSplitBytes) this.#split(block, bytes);
     block.requestedBytes = requestedBytes;
-    block.segment.busyBlocks++;
+    block.holder = "the library's working space";
+    if (block.segment.busyBlocks++ === 0) this.#idleBytes -= block.chunk.bytes;
     this.#stats.requestedBytes += requestedBytes;
     this.#stats.allocatedBytes += block.bytes;
+    this.#mostLiveBytes = Math.max(this.#mostLiveBytes, this.#stats.requestedBytes);
     return block;
   }
 
@@ -115,19 +133,25 @@ export class Allocator {
   }
 
   /**
-   * Gives up a block that nobody can free any more, but of which views may remain. It is never
-   * reused, and its chunk goes to the garbage collector with its last live block. If the source
-   * does not allow that, the block stays live.
+   * Frees a block of which views may remain. It is not reused before `reinstate`, but does not keep
+   * its chunk here: the views do that for themselves.
    */
-  abandon(block: Block): void {
-    if (!this.#source.garbageCollected) return;
+  retire(block: Block): void {
     this.#countAsDead(block);
-    block.segment.abandoned = true;
-    if (--block.segment.busyBlocks === 0) this.#remove(block.segment);
+    block.holder = "views of freed Memory";
+    block.segment.retiredBlocks++;
+    this.#leave(block.segment);
+  }
+
+  /** Lets a retired block be reused, now that its views have gone. */
+  reinstate(block: Block): void {
+    block.segment.retiredBlocks--;
+    if (this.#segments.has(block.segment)) this.#merge(block);
   }
 
   /** Waits for the fences, then releases every wholly free chunk. */
   emptyCache(): void {
+    this.#mostLiveBytes = 0;
     this.#passFences();
     for (const segment of this.#segments) {
       if (segment.busyBlocks === 0) this.#remove(segment);
@@ -140,6 +164,7 @@ export class Allocator {
   }
 
   #takeCached(bytes: number): Block | undefined {
+    while (this.#fenced[0]?.fence.passed()) this.#recycle(this.#fenced.shift()!.block);
     const { maxSplitBytes } = this.#config;
     const block = this.#free.bestFit(bytes);
     const tooLarge = bytes < maxSplitBytes ? maxSplitBytes : bytes + OVERSIZE_SLACK;
@@ -149,24 +174,58 @@ export class Allocator {
     return block;
   }
 
+  #takeNew(bytes: number): Block | undefined {
+    reclaimIfLarge();
+    const block = this.#takeCached(bytes);
+    if (block) return block;
+    this.#releaseOutgrown(bytes);
+    return this.#grow(this.#chunkBytesFor(bytes));
+  }
+
   #takeLastResort(bytes: number): Block | undefined {
+    reclaimAll();
     this.#passFences();
     const block = this.#takeCached(bytes);
     if (block) return block;
     this.emptyCache();
-    const { chunkBytes } = this.#config;
-    return (bytes < chunkBytes ? this.#grow(chunkBytes) : undefined) ?? this.#grow(bytes);
+    const chunkBytes = this.#chunkBytesFor(bytes);
+    return bytes < chunkBytes ? this.#grow(chunkBytes) ?? this.#grow(bytes) : this.#grow(bytes);
+  }
+
+  #takeExact(bytes: number): Block | undefined {
+    return this.#takeCached(bytes) ?? this.#grow(bytes);
+  }
+
+  /** Keeps growth in bounds by releasing idle chunks that are too small for the request. */
+  #releaseOutgrown(bytes: number): void {
+    const mostLive = Math.max(this.#mostLiveBytes, this.#stats.requestedBytes + bytes);
+    const allowed = Math.max(CACHE_FLOOR_BYTES, CACHE_FACTOR * mostLive) - bytes;
+    for (const segment of this.#segments) {
+      if (this.#idleBytes === 0 || this.#stats.reservedBytes <= allowed) return;
+      if (segment.busyBlocks === 0 && segment.chunk.bytes < bytes) this.#remove(segment);
+    }
+  }
+
+  /** Once there are many chunks, each adds an eighth to the whole, so that few more are needed. */
+  #chunkBytesFor(bytes: number): number {
+    const { chunkBytes, maxSplitBytes } = this.#config;
+    const least = Math.max(bytes, chunkBytes);
+    if (this.#segments.size < this.#maxChunks / 16) return least;
+    const wanted = Math.min(this.#stats.reservedBytes / 8, maxSplitBytes - 1);
+    return least * Math.max(1, Math.floor(wanted / least));
   }
 
   #grow(bytes: number): Block | undefined {
     const stats = this.#stats;
-    if (stats.reservedBytes + bytes > this.#config.limitBytes) return undefined;
+    if (stats.reservedBytes + bytes > this.#limitBytes) return undefined;
+    if (this.#segments.size >= this.#maxChunks) return undefined;
     const chunk = this.#source.allocate(bytes);
     if (!chunk) return undefined;
-    const segment: Segment = { chunk, first: undefined, busyBlocks: 0, abandoned: false };
+    const segment: Segment = { chunk, first: undefined, busyBlocks: 0, retiredBlocks: 0 };
     segment.first = new Block(segment, 0, this.#nextPlace, chunk.bytes);
     this.#nextPlace += chunk.bytes;
     this.#segments.add(segment);
+    this.#idleBytes += chunk.bytes;
     stats.chunkAllocations++;
     stats.reservedBytes += chunk.bytes;
     stats.hugePageBytes += chunk.hugePageBytes;
@@ -179,9 +238,10 @@ export class Allocator {
       if (block.isFree) this.#free.delete(block);
     }
     this.#segments.delete(segment);
+    this.#idleBytes -= segment.chunk.bytes;
     this.#stats.reservedBytes -= segment.chunk.bytes;
     this.#stats.hugePageBytes -= segment.chunk.hugePageBytes;
-    if (!segment.abandoned) this.#source.release(segment.chunk);
+    this.#source.release(segment.chunk, segment.retiredBlocks > 0);
   }
 
   #split(block: Block, bytes: number): void {
@@ -202,7 +262,12 @@ export class Allocator {
   }
 
   #recycle(block: Block): void {
-    const { segment, previous, next } = block;
+    this.#merge(block);
+    this.#leave(block.segment);
+  }
+
+  #merge(block: Block): void {
+    const { previous, next } = block;
     if (next?.isFree) {
       this.#free.delete(next);
       absorbNext(block);
@@ -214,24 +279,45 @@ export class Allocator {
     }
     block.isFree = true;
     this.#free.add(block);
-    if (--segment.busyBlocks === 0 && segment.abandoned) this.#remove(segment);
   }
 
-  #outOfMemory(requestedBytes: number, bytes: number): MpiError {
+  #leave(segment: Segment): void {
+    if (--segment.busyBlocks === 0) this.#idleBytes += segment.chunk.bytes;
+  }
+
+  #outOfMemory(requestedBytes: number): MpiError {
     const { allocatedBytes, reservedBytes } = this.#stats;
-    const { limitBytes } = this.#config;
-    const rounded = bytes === requestedBytes ? "" : ` (${bytes} after rounding)`;
-    const limit = limitBytes === Infinity ? "no limit" : `a limit of ${limitBytes} bytes`;
-    const remedy = reservedBytes + bytes > limitBytes
+    const limit = this.#limitBytes === Infinity
+      ? "no limit"
+      : `a limit of ${this.#limitBytes} bytes`;
+    const remedy = this.#segments.size >= this.#maxChunks
+      ? `its ${this.#segments.size} chunks use up this rank's share of the system's mappings, ` +
+        "so free some memory, or raise chunk_size_mb and max_split_size_mb"
+      : reservedBytes + requestedBytes > this.#config.limitBytes
       ? "free some memory or raise limit_mb"
       : "the system has no more, so free some memory or ask for less";
     return new MpiError(
       "OUT_OF_MEMORY",
-      `Cannot allocate ${requestedBytes} bytes${rounded} of ${this.#kind} memory: ` +
+      `Cannot allocate ${requestedBytes} bytes of ${this.#kind} memory: ` +
         `${allocatedBytes} bytes are live and ${reservedBytes - allocatedBytes} cached, ` +
-        `with ${limit}; ${remedy}`,
+        `with ${limit}${describeHolders(this.#segments)}; ${remedy}`,
     );
   }
+}
+
+/** Totals the blocks that are not free by what holds them, most bytes first. */
+function describeHolders(segments: Iterable<Segment>): string {
+  const blocks: Block[] = [];
+  for (const { first } of segments) {
+    for (let block = first; block; block = block.next) if (!block.isFree) blocks.push(block);
+  }
+  const totals = [...Map.groupBy(blocks, (block) => block.holder)]
+    .map(([holder, held]) => ({ holder, held, bytes: held.reduce((sum, b) => sum + b.bytes, 0) }))
+    .sort((a, b) => b.bytes - a.bytes)
+    .map(({ holder, held, bytes }) =>
+      `${holder}: ${bytes} bytes in ${held.length} block${held.length > 1 ? "s" : ""}`
+    );
+  return totals.length > 0 ? ` (${totals.join("; ")})` : "";
 }
 
 function link(block: Block, next: Block | undefined): void {

@@ -1,7 +1,9 @@
 import type { MemoryKind } from "../core/memory_kinds.ts";
-import type { Allocator, Block } from "./allocator.ts";
 import type { Chunk } from "./chunk_source.ts";
 import { lookUpKind } from "./cuda_kinds.ts";
+
+/** Where some bytes start, for the host. */
+export type HostBytes = NonNullable<Chunk["host"]>;
 
 /** The bytes behind a `Memory` and its subarrays, and the rules of their lifetime. */
 export abstract class Backing {
@@ -23,8 +25,9 @@ export abstract class Backing {
 
   /** Puts off the end of the backing until the returned function is called. */
   hold(): () => void {
-    let holding = true;
-    this.#holds++;
+    // Only a view can ask after the end, and it keeps what it needs by itself.
+    let holding = !this.freed || this.#holds > 0;
+    if (holding) this.#holds++;
     return () => {
       if (!holding) return;
       holding = false;
@@ -38,54 +41,38 @@ export abstract class Backing {
     if (this.#holds === 0) this.end();
   }
 
-  /** Where to lay a view. */
-  abstract host(): NonNullable<Chunk["host"]>;
+  /** Where to lay the library's views, which it uses only while the bytes are live or held. */
+  abstract host(): HostBytes;
+
+  /** Where to lay a view that the user may keep for any time. */
+  hostForUser(): HostBytes {
+    return this.host();
+  }
+
   /** Notes that the user has the address, which can go where no collector follows. */
-  abstract exposeAddress(): void;
+  exposeAddress(): void {}
+
+  /** Lets a request that is given only a view of `buffer` hold these bytes. */
+  protected notice(buffer: ArrayBuffer): void {
+    (backingsByBuffer ??= new WeakMap()).set(buffer, this);
+  }
+
   protected abstract end(): void;
 }
 
-/** What is still known of an allocated backing once it has been collected. */
-interface Lease {
-  readonly allocator: Allocator;
-  readonly block: Block;
-  viewed: boolean;
-  addressed: boolean;
+let backingsByBuffer: WeakMap<ArrayBufferLike, Backing> | undefined;
+
+/** The backing whose end would empty a view, if there is one. */
+export function backingOf(view: ArrayBufferView): Backing | undefined {
+  return backingsByBuffer?.get(view.buffer);
 }
 
-let unfreed: FinalizationRegistry<Lease> | undefined;
-
-function reclaim({ allocator, block, viewed, addressed }: Lease): void {
-  if (addressed) return;
-  if (viewed) allocator.abandon(block);
-  else allocator.free(block);
-}
-
-/** A block from an allocator. */
-export class AllocatedBacking extends Backing {
-  readonly #lease: Lease;
-
-  constructor(kind: MemoryKind, allocator: Allocator, bytes: number) {
-    const block = allocator.allocate(bytes);
-    const { address, device } = block.chunk;
-    super(kind, address && address + block.offset, device);
-    this.#lease = { allocator, block, viewed: false, addressed: false };
-    (unfreed ??= new FinalizationRegistry(reclaim)).register(this, this.#lease, this);
-  }
-
-  host(): NonNullable<Chunk["host"]> {
-    const { chunk, offset } = this.#lease.block;
-    this.#lease.viewed = true;
-    return { buffer: chunk.host!.buffer, byteOffset: chunk.host!.byteOffset + offset };
-  }
-
-  exposeAddress(): void {
-    this.#lease.addressed = true;
-  }
-
-  protected end(): void {
-    unfreed!.unregister(this);
-    this.#lease.allocator.free(this.#lease.block);
+/** Empties every view of a buffer. False if it is detached already, or has been made to refuse. */
+export function tryToEmpty(buffer: ArrayBuffer | undefined): boolean {
+  try {
+    return buffer?.transfer(0) !== undefined;
+  } catch {
+    return false;
   }
 }
 
@@ -106,15 +93,15 @@ export class WrappedBacking extends Backing {
     this.#bytes = bytes;
   }
 
-  host(): NonNullable<Chunk["host"]> {
-    this.#buffer ??= Deno.UnsafePointerView.getArrayBuffer(this.#pointer, this.#bytes);
+  host(): HostBytes {
+    if (!this.#buffer || this.#buffer.detached) {
+      this.notice(this.#buffer = Deno.UnsafePointerView.getArrayBuffer(this.#pointer, this.#bytes));
+    }
     return { buffer: this.#buffer, byteOffset: 0 };
   }
 
-  exposeAddress(): void {}
-
   /** Empties every view, since the owner may now release the memory. */
   protected end(): void {
-    if (this.#buffer?.detached === false) this.#buffer.transfer(0);
+    tryToEmpty(this.#buffer);
   }
 }

@@ -25,9 +25,12 @@ export interface Fence {
 export interface ChunkSource<C extends Chunk = Chunk> {
   /** Undefined if the system is out of memory. Any other failure throws. */
   allocate(bytes: number): C | undefined;
-  release(chunk: C): void;
+  /** With `viewed`, views of the chunk may remain, and must keep their bytes. */
+  release(chunk: C, viewed: boolean): void;
   /** Called as a block is freed. The block waits for the fence, if any. Fences pass in order. */
   fence?(): Fence | undefined;
-  /** Whether a chunk that is dropped without `release` lasts exactly as long as its views do. */
-  readonly garbageCollected?: boolean;
+  /** The limit on reserved bytes where the settings give none. */
+  readonly capacityBytes?: number;
+  /** How many chunks may be held at once. */
+  readonly maxChunks?: number;
 }

@@ -12,6 +12,7 @@ export interface AllocatorConfig {
   maxSplitBytes: number;
   /** The least that is asked of the system at a time. */
   chunkBytes: number;
+  /** Without a bound, the source's capacity applies. */
   limitBytes: number;
   hugePages: boolean;
 }

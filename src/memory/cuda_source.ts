@@ -8,6 +8,7 @@ import {
 } from "../device/device.ts";
 import { check } from "../device/errors.ts";
 import type { Chunk, ChunkSource, Fence } from "./chunk_source.ts";
+import { machineBytes } from "./system_limits.ts";
 
 export type CudaKind = "cuda:host" | "cuda:device" | "cuda:managed";
 
@@ -32,12 +33,14 @@ export class CudaSource implements ChunkSource {
   readonly #device: Device;
   readonly #chunks = new Set<Chunk>();
   readonly fence: (() => Fence | undefined) | undefined;
+  readonly capacityBytes: number;
 
   /** With `fenced`, a freed block is not reused until the rank's stream has done with it. */
   constructor(kind: CudaKind, device: Device, fenced: boolean) {
     this.#kind = kind;
     this.#device = device;
     this.fence = fenced ? fenceOnStream : undefined;
+    this.capacityBytes = kind === "cuda:host" ? machineBytes() : Infinity;
     releaseAtRankEnd(() => this.#chunks.forEach((chunk) => this.#free(chunk)));
   }
 

@@ -1,6 +1,9 @@
 import { addressOf, hasLibc } from "../../ffi/libc.ts";
 import { MADV_DONTNEED, MADV_HUGEPAGE, madvise } from "../../ffi/madvise.ts";
 import type { Chunk, ChunkSource } from "./chunk_source.ts";
+import { collectGarbage } from "./collector.ts";
+import { reclaimAll } from "./reclaim.ts";
+import { machineBytes, MAX_HOST_CHUNKS } from "./system_limits.ts";
 
 /**
  * V8 gives a growable buffer a mapping of its own, where a plain one comes from malloc. So it
@@ -30,7 +33,9 @@ function hurryCollector(bytes: number): void {
 
 /** Chunks of ordinary memory, in SharedArrayBuffers that ranks can hand to each other. */
 export class HostSource implements ChunkSource {
-  readonly garbageCollected = true;
+  readonly capacityBytes = machineBytes();
+  readonly maxChunks = MAX_HOST_CHUNKS;
+  #released = 0;
 
   /** Chunks of at least `hugePageBytes` are aligned to it and advised. `Infinity` means none. */
   constructor(private readonly hugePageBytes: number, private readonly advise = madvise) {}
@@ -47,9 +52,13 @@ export class HostSource implements ChunkSource {
     return { bytes, hugePageBytes: advised ? bytes : 0, address, host };
   }
 
-  /** The pages go at once. The mapping stays until no view is left, so a stale one is harmless. */
-  release(chunk: Chunk): void {
-    if (chunk.address) this.advise(chunk.address, chunk.bytes, MADV_DONTNEED);
+  /** With FFI the pages go at once. The mapping stays until no view of it is left. */
+  release(chunk: Chunk, viewed: boolean): void {
+    if (chunk.address && !viewed) this.advise(chunk.address, chunk.bytes, MADV_DONTNEED);
     else hurryCollector(chunk.bytes);
+    if (++this.#released % Math.ceil(this.maxChunks / 4) > 0) return;
+    // Only a collection gives the mappings back, and only when no claim refers to their chunks.
+    reclaimAll();
+    collectGarbage();
   }
 }

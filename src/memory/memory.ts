@@ -1,19 +1,24 @@
 import { addressOf, hasLibc } from "../../ffi/libc.ts";
 import { ffiAllowed } from "../../ffi/loader.ts";
+import { checkAttached } from "../core/attached.ts";
 import {
   type ArrayType,
   copyElements,
   type ElementType,
   elementTypeNamedBy,
   elementTypeOf,
+  lengthOf,
   type TypedArray,
 } from "../core/element_types.ts";
 import { checkInteger, describe, MpiError } from "../core/errors.ts";
 import type { AllocatedKind, MemoryKind } from "../core/memory_kinds.ts";
+import { checkOptions } from "../core/options.ts";
+import { AllocatedBacking, ScratchBacking } from "./allocated_backing.ts";
 import type { AllocatorStats } from "./allocator.ts";
 import { allocatorFor, allocatorsInUse, HOST_KIND, statsFor } from "./allocators.ts";
+import { type Backing, backingOf, type HostBytes, WrappedBacking } from "./backing.ts";
 import { cudaCopy, defaultDevice } from "./cuda_kinds.ts";
-import { AllocatedBacking, type Backing, WrappedBacking } from "./backing.ts";
+import { spare } from "./reclaim.ts";
 
 export type { AllocatorStats };
 
@@ -27,14 +32,25 @@ const ALLOCATED_KINDS: readonly AllocatedKind[] = [
   "cuda:managed",
 ];
 
+const ALLOC_OPTIONS = ["kind"], WRAP_OPTIONS = ["kind", "device"];
+
+/** A call that has only the library's view of a Memory keeps the Memory from being reclaimed. */
+const ownersOfViews = new WeakMap<TypedArray, Memory>();
+const holdNothing = () => {};
+
 /** Throws FREED if the memory has been freed. `action` completes "Cannot ...". */
 export let checkLive: (memory: Memory, action?: string) => void;
-/** Keeps the block from reuse, even if it is freed, until the returned function is called. */
-export let retain: (memory: Memory) => () => void;
-/** The address of the first element; 0 without FFI permission. It keeps nothing alive. */
+/**
+ * Keeps the block of a Memory, or of a view from its `array`, whole and from reuse, even if it is
+ * freed, until the returned function is called. Any other array needs nothing.
+ */
+export let retain: (data: Data) => () => void;
+/** The address of the first element; 0 without FFI permission. Use it within the present call. */
 export let addressOfMemory: (memory: Memory) => number;
 /** A view of memory that the caller knows to be live or retained, and in the host's reach. */
 export let hostViewOf: <T extends TypedArray>(memory: Memory<T>) => T;
+/** Host memory for the runtime's own use. The caller frees it, and keeps no view of it after. */
+export let allocScratch: (type: ElementType, length: number) => Memory;
 
 /**
  * A typed block of memory. One that knows its kind never needs a pointer check.
@@ -65,19 +81,28 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
   readonly #backing: Backing;
   readonly #element: ElementType;
   readonly #byteOffset: number;
-  /** False for a subarray. */
-  #ownsBacking = true;
+  /** For a subarray, the whole, which is not reclaimed while a part can be reached. */
+  #whole: Memory | undefined;
   #freed = false;
   #view: T | undefined;
+  #userView: T | undefined;
 
   static {
     checkLive = (memory, action = "use a Memory") => memory.#checkLive(action);
-    retain = (memory) => {
-      memory.#checkLive("use a Memory");
-      return memory.#backing.hold();
+    retain = (data) => {
+      if (ArrayBuffer.isView(data)) return backingOf(data)?.hold() ?? holdNothing;
+      data.#checkLive("use a Memory");
+      return data.#backing.hold();
     };
-    addressOfMemory = (memory) => memory.#address();
+    addressOfMemory = (memory) => {
+      spare(memory);
+      return memory.#address();
+    };
     hostViewOf = (memory) => memory.#hostView();
+    allocScratch = (type, length) => {
+      const backing = new ScratchBacking(HOST_KIND, allocatorFor(HOST_KIND), length * type.bytes);
+      return new Memory(backing, type, 0, length);
+    };
   }
 
   private constructor(backing: Backing, element: ElementType, byteOffset: number, length: number) {
@@ -105,10 +130,12 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
     const action = "allocate memory";
     const element = checkType(action, type);
     checkInteger(action, "the length", length, 0);
-    checkOptions(action, options);
+    checkOptions(action, options, ALLOC_OPTIONS);
     const kind = checkKind(action, options?.kind ?? HOST_KIND, ALLOCATED_KINDS);
     const backing = new AllocatedBacking(kind, allocatorFor(kind), length * element.bytes);
-    return new Memory(backing, element, 0, length);
+    const memory = new Memory<T>(backing, element, 0, length);
+    backing.belongTo(memory);
+    return memory;
   }
 
   /**
@@ -124,7 +151,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
     const action = "wrap memory";
     const element = checkType(action, type);
     checkInteger(action, "the length", length, 0);
-    checkOptions(action, options);
+    checkOptions(action, options, WRAP_OPTIONS);
     checkPointer(action, pointer, element);
     let { kind, device } = options ?? {};
     if (kind !== undefined) kind = checkKind(action, kind, ["system", ...ALLOCATED_KINDS]);
@@ -154,13 +181,19 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
   }
 
   /**
-   * A view without a copy, valid until `free`.
+   * A view without a copy. After `free` it is empty or keeps its bytes, and shows no other block.
    *
    * @throws {MpiError} MEMORY_KIND for "cuda:device".
    */
   get array(): T {
     this.#checkLive("view a Memory");
-    if (this.#backing.actualKind() !== "cuda:device") return this.#hostView();
+    if (this.#backing.actualKind() !== "cuda:device") {
+      // An empty view may be one whose buffer has been transferred.
+      if (this.#userView && (lengthOf(this.#userView) > 0 || this.length === 0)) {
+        return this.#userView;
+      }
+      return this.#userView = this.#viewOver(this.#backing.hostForUser());
+    }
     throw new MpiError(
       "MEMORY_KIND",
       "Cannot view a Memory: it is cuda:device memory, which the host cannot read; " +
@@ -175,7 +208,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
     const length = Math.max(0, clampIndex("end", end, this.length) - first);
     const byteOffset = this.#byteOffset + first * this.#element.bytes;
     const part = new Memory<T>(this.#backing, this.#element, byteOffset, length);
-    part.#ownsBacking = false;
+    part.#whole = this.#whole ?? this;
     return part;
   }
 
@@ -192,6 +225,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
         `Cannot ${action}: the source is ${found}; pass ${this.#element.name} elements`,
       );
     }
+    if (!isMemory) checkAttached(action, "the source", source);
     if (source.length > this.length) {
       throw new RangeError(
         `Cannot ${action}: the source has ${source.length} elements and the target ` +
@@ -222,7 +256,8 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
    */
   free(): void {
     this.#freed = true;
-    if (this.#ownsBacking) this.#backing.free();
+    this.#userView = undefined;
+    if (!this.#whole) this.#backing.free();
   }
 
   /** Calls `free`. */
@@ -248,10 +283,12 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
   }
 
   #hostView(): T {
-    if (this.#view) return this.#view;
-    const { buffer, byteOffset } = this.#backing.host();
-    const view = new this.#element.array(buffer, byteOffset + this.#byteOffset, this.length);
-    return this.#view = view as T;
+    if (!this.#view) ownersOfViews.set(this.#view = this.#viewOver(this.#backing.host()), this);
+    return this.#view;
+  }
+
+  #viewOver({ buffer, byteOffset }: HostBytes): T {
+    return new this.#element.array(buffer, byteOffset + this.#byteOffset, this.length) as T;
   }
 
   #copyOut(address: number, length: number): T {
@@ -259,11 +296,6 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
     if (length > 0) cudaCopy(addressOfArray(copy), address, copy.byteLength);
     return copy;
   }
-}
-
-/** Host memory for the runtime's own use. The caller frees it. */
-export function allocScratch(type: ElementType, length: number): Memory {
-  return Memory.alloc(type.array, length);
 }
 
 function addressOfArray(array: TypedArray): number {
@@ -275,13 +307,6 @@ function checkType(action: string, type: unknown): ElementType {
   if (element) return element;
   throw new TypeError(
     `Cannot ${action}: the type is ${describe(type)}; pass a constructor such as Float64Array`,
-  );
-}
-
-function checkOptions(action: string, options: unknown): void {
-  if (options === undefined || typeof options === "object") return;
-  throw new TypeError(
-    `Cannot ${action}: the options are ${describe(options)}; pass an object such as { kind }`,
   );
 }
 

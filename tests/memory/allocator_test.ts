@@ -48,11 +48,15 @@ Deno.test("Allocator matches a simple model on random traces", () => {
         allocator.free(live.splice(random.int(0, live.length - 1), 1)[0].block);
       } else {
         const requested = random.logInt(80 * MIB);
-        const bytes = roundSize(requested, divisions);
-        const tooLarge = bytes < maxSplitBytes ? maxSplitBytes : bytes + 20 * MIB;
-        const best = gapsIn(source, live).find((gap) => gap.bytes >= bytes && gap.bytes < tooLarge);
-        const pinned = sum([...new Set(live.map((entry) => entry.chunk))].map((c) => c.bytes));
-        if (!best && pinned + bytes > Math.min(limitBytes, source.capacity)) {
+        const inUse = new Set(live.map((entry) => entry.chunk));
+        const room = Math.min(limitBytes, source.capacity) - sum([...inUse].map((c) => c.bytes));
+        const bestFit = (held, bytes) => {
+          const tooLarge = bytes < maxSplitBytes ? maxSplitBytes : bytes + 20 * MIB;
+          return gapsIn({ held }, live).find((gap) => gap.bytes >= bytes && gap.bytes < tooLarge);
+        };
+        let bytes = roundSize(requested, divisions), best = bestFit(source.held, bytes);
+        if (!best && bytes > room) best = bestFit(inUse, bytes = roundSize(requested, 0));
+        if (!best && bytes > room) {
           assertEquals(assertThrows(() => allocator.allocate(requested)).code, "OUT_OF_MEMORY");
           continue;
         }
@@ -103,7 +107,7 @@ Deno.test("OUT_OF_MEMORY gives the figures and leaves the allocator usable", () 
   assertThrows(
     () => allocator.allocate(3_000_000),
     MpiError,
-    "3000000 bytes (3145728 after rounding) of fake memory: " +
+    "3000000 bytes of fake memory: " +
       "524288 bytes are live and 1572864 cached, with a limit of 4194304 bytes",
   );
   allocator.free(block);
@@ -129,17 +133,48 @@ Deno.test("a freed block waits for its fence, unless memory has run out", () => 
   assert(allocator.allocate(2 * MIB).chunk === second.chunk && fences[1].over);
 });
 
-Deno.test("an abandoned block is never reused, and its chunk is dropped but not released", () => {
-  const source = Object.assign(new FakeSource(), { garbageCollected: true });
-  const allocator = allocatorOver(source);
-  const [lost, kept] = [allocator.allocate(256), allocator.allocate(256)];
-  allocator.abandon(lost);
+Deno.test("a retired block is reused only once it is reinstated, and keeps no chunk", () => {
+  const source = new FakeSource(), allocator = allocatorOver(source);
+  const [first, second] = [allocator.allocate(256), allocator.allocate(256)];
+  allocator.retire(first);
+  allocator.retire(second);
+  allocator.free(allocator.allocate(256));
+  allocator.reinstate(second);
   const next = allocator.allocate(256);
-  assertEquals(next.offset, 512);
+  assertEquals(next.offset, 256);
   allocator.free(next);
-  allocator.free(kept);
+  allocator.emptyCache();
+  allocator.reinstate(first);
   const { reservedBytes, allocatedBytes, freeBlocks } = allocator.stats();
-  assertEquals([reservedBytes, allocatedBytes, freeBlocks, source.held.size], [0, 0, 0, 1]);
+  assertEquals([reservedBytes, allocatedBytes, freeBlocks, source.held.size], [0, 0, 0, 0]);
+});
+
+Deno.test("a block that is regrown again and again holds a small multiple of its size", () => {
+  for (const settings of ["", "roundup_power2_divisions:0", "max_split_size_mb:20"]) {
+    const allocator = allocatorOver(new FakeSource(), settings);
+    let block = allocator.allocate(MIB);
+    for (let size = 2 * MIB; size <= 600 * MIB; size += MIB) {
+      const larger = allocator.allocate(size);
+      allocator.free(block);
+      block = larger;
+      assertLess(allocator.stats().reservedBytes, 64 * MIB + 4 * size);
+    }
+  }
+});
+
+Deno.test("a source's capacity is the limit unless one is set, and rounding gives way to it", () => {
+  const limited = () => Object.assign(new FakeSource(), { capacityBytes: 90 * MIB });
+  const allocator = allocatorOver(limited());
+  assertEquals(allocator.allocate(81 * MIB).bytes, 81 * MIB);
+  assertThrows(() => allocator.allocate(10 * MIB), MpiError, "the system has no more");
+  allocatorOver(limited(), "limit_mb:200").allocate(100 * MIB);
+});
+
+Deno.test("chunks grow when they are many, and too many are an error", () => {
+  const scarce = () => Object.assign(new FakeSource(), { maxChunks: 100 });
+  const fill = (allocator) => Array.from({ length: 5000 }, () => allocator.allocate(20 * MIB));
+  fill(allocatorOver(scarce()));
+  assertThrows(() => fill(allocatorOver(scarce(), "max_split_size_mb:20")), MpiError, "mappings");
 });
 
 Deno.test("FreeIndex stays logarithmically deep when blocks arrive in order", () => {

@@ -24,7 +24,7 @@ testUnless(reason, "the kernel shows the advice on the block itself, and on noth
   memory.free();
   Memory.emptyCache();
   assertEquals(residentBytes - mappingsOver(address, 1)[0].residentBytes, memory.length);
-  assertEquals([stale[0], stale.at(-1), Memory.stats().hugePageBytes], [0, 0, before]);
+  assertEquals([stale.length, Memory.stats().hugePageBytes], [0, before]);
 });
 
 Deno.test("HostSource advises once, only whole-page chunks, and survives a refusal", () => {

@@ -94,6 +94,8 @@ Deno.test("wrap() shares the owner's bytes, and free() empties its views", () =>
 Deno.test("Memory names a wrong argument, and takes nothing for it", () => {
   using memory = Memory.alloc(Float32Array, 2);
   const odd = Deno.UnsafePointer.offset(memory.pointer, 1);
+  const stale = Float32Array.of(1);
+  stale.buffer.transfer();
   const { allocatedBytes } = Memory.stats();
   for (
     const [call, type, words] of [
@@ -101,7 +103,11 @@ Deno.test("Memory names a wrong argument, and takes nothing for it", () => {
       [() => Memory.alloc(Int8Array, -1), RangeError, "the length is -1"],
       [() => Memory.alloc(Int8Array, 0.5), RangeError, "the length is 0.5"],
       [() => Memory.alloc(Int8Array, "3"), TypeError, 'the length is "3"'],
-      [() => Memory.alloc(Int8Array, 1, "cuda:device"), TypeError, 'options are "cuda:device"'],
+      [() => Memory.alloc(Int8Array, 1, "cuda:device"), TypeError, 'options is "cuda:device"'],
+      [() => Memory.alloc(Int8Array, 1, memory), TypeError, "options is a Memory"],
+      [() => Memory.alloc(Int8Array, 1, { kinds: "cuda:host" }), TypeError, '"kinds"; use kind'],
+      [() => Memory.wrap(odd, Int8Array, 1, { devise: 1 }), TypeError, '"devise"; use device'],
+      [() => memory.copyFrom(stale), TypeError, "detached"],
       [() => Memory.alloc(Int8Array, 1, { kind: "system" }), TypeError, 'the kind is "system"'],
       [() => Memory.alloc(Float64Array, 2 ** 50), MpiError, "the system has no more"],
       [() => Memory.stats("rocm"), TypeError, 'the kind is "rocm"'],
@@ -139,4 +145,15 @@ Deno.test("Memory works under each set of permissions and settings", async () =>
 Deno.test("a block that is never freed is reclaimed, but not while a view can be reached", async () => {
   const script = new URL("./programs/never_freed.ts", import.meta.url);
   succeeded(await runScript(script, [], { flags: ["-A", "--v8-flags=--expose-gc"] }));
+});
+
+for (const [title, flags] of [["with FFI", ["-A"]], ["without FFI", ["--allow-read"]]]) {
+  Deno.test(`views never show a later block, and dropped blocks come back, ${title}`, async () => {
+    succeeded(await runScript(new URL("./programs/lifetimes.ts", import.meta.url), [], { flags }));
+  });
+}
+
+Deno.test("the default limit is no more than the machine has", () => {
+  const { total } = Deno.systemMemoryInfo();
+  assertThrows(() => Memory.alloc(Uint8Array, total + 1), MpiError, "with a limit of");
 });

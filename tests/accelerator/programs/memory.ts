@@ -3,6 +3,7 @@ import { assert, assertEquals, assertNotEquals, assertThrows } from "@std/assert
 import { cuda, Memory, MpiError } from "../../../mod.ts";
 import { download, PIECE_BYTES, runBlocking, upload } from "../../../src/cuda/staging.ts";
 import { addressOfMemory } from "../../../src/memory/memory.ts";
+import { reclaimAll } from "../../../src/memory/reclaim.ts";
 import { counted, ON_STAND_IN, threadCount } from "../../support/cudart/control.ts";
 import { assertAll, CUDA_KINDS, filled, queueUpdate } from "./ranks.ts";
 
@@ -54,9 +55,22 @@ export function viewsAreRefusedOrHarmless() {
   for (const kind of ["cuda:host", "cuda:managed"]) {
     const memory = filled(4, 3, kind), view = memory.array;
     assertAll(view, 3);
+    const part = memory.subarray(1).array;
     memory.free();
+    using _later = filled(4, 5, kind);
+    assertEquals([view.length, part.length], [0, 0]);
+  }
+}
+
+export function droppedBlocksComeBack() {
+  for (const kind of CUDA_KINDS) {
+    for (let step = 0; step < 60; step++) {
+      const memory = Memory.alloc(Uint8Array, 2 ** 23, { kind });
+      if (kind !== "cuda:device") memory.array[0] = 1;
+    }
+    assert(Memory.stats(kind).reservedBytes < 200 * 2 ** 20, kind);
+    reclaimAll();
     Memory.emptyCache();
-    assertEquals(view[0], undefined);
   }
 }
 

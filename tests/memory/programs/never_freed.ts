@@ -28,13 +28,16 @@ await collectUntil(nothingIsLive, "reclaiming an unseen block");
 assertEquals(Memory.stats().reservedBytes, 4 * MIB);
 
 const views = [leakAllButAView()];
-await collectUntil(nothingIsLive, "abandoning a viewed block");
+let rounds = 0;
+await collectUntil(() => rounds++ === 3, "a few collections");
 const next = Memory.alloc(Uint8Array, 4 * MIB);
 next.array.fill(9);
 assertEquals(views[0].join(), "7,7,7");
 
 // The advice ends with the chunk.
 views.pop();
+await collectUntil(() => Memory.stats().allocatedBytes === 4 * MIB, "reclaiming a viewed block");
+Memory.emptyCache();
 if (hugePageStatus().available) {
   await collectUntil(() => !mappingsOver(address, 1)[0]?.advised, "unmapping the chunk");
 }

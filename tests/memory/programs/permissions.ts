@@ -12,4 +12,4 @@ console.log(
 memory.free();
 Memory.emptyCache();
 assertEquals(Memory.stats().reservedBytes, 0);
-assertEquals(stale.fill(2).at(-1), 2);
+assertEquals(stale[0] ?? 1.5, 1.5);

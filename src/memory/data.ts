@@ -1,0 +1,22 @@
+import { checkAttached } from "../core/attached.ts";
+import {
+  type ElementType,
+  elementTypeNamedBy,
+  elementTypeOf,
+  type TypedArray,
+} from "../core/element_types.ts";
+import { describe } from "../core/errors.ts";
+import { Memory } from "./memory.ts";
+
+/** The element type of a caller's buffer. `action` completes "Cannot ...". */
+export function checkData(action: string, name: string, data: unknown): ElementType {
+  if (data instanceof Memory) return elementTypeNamedBy(data.type)!;
+  const type = elementTypeOf(data);
+  if (!type) {
+    throw new TypeError(
+      `Cannot ${action}: ${name} is ${describe(data)}; pass a typed array or a Memory`,
+    );
+  }
+  checkAttached(action, name, data as TypedArray);
+  return type;
+}
