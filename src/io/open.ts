@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { describe } from "../core/errors.ts";
 import type { InfoInit } from "../core/info.ts";
+import { checkOptions } from "../core/options.ts";
 import { Handle } from "./handle.ts";
 import { agree, checkSame, systemCall, type Team } from "./team.ts";
 
@@ -39,14 +40,10 @@ function checkPath(path: string | URL): string {
 export function checkOpen(given: string | URL, options: OpenOptions): OpenRequest {
   const path = checkPath(given);
   const refuse = (problem: string) => new TypeError(`Cannot open "${path}": ${problem}`);
-  if (typeof options !== "object" || options === null) {
-    throw refuse(`the options are ${describe(options)}; pass an object such as { write: true }`);
-  }
-  for (const [key, value] of Object.entries(options)) {
-    if (key === "info" || value === undefined) continue;
-    if (!FLAGS.includes(key as Flag)) {
-      throw refuse(`the option ${key} is unknown; use ${FLAGS.join(", ")} or info`);
-    }
+  checkOptions(`open "${path}"`, options, [...FLAGS, "info"]);
+  for (const key of FLAGS) {
+    const value = options[key];
+    if (value === undefined) continue;
     if (typeof value !== "boolean") throw refuse(`${key} is ${describe(value)}; pass a boolean`);
   }
   const flags = FLAGS.filter((flag) => options[flag]);

@@ -4,15 +4,18 @@ import { checkInteger, MpiError } from "../core/errors.ts";
 import { Info, type InfoInit } from "../core/info.ts";
 import { ASSERTED_KEY, PROVIDED_KEY } from "../core/memory_kinds.ts";
 import type { Explanation, Stats } from "../core/reports.ts";
+import { checkData } from "../memory/data.ts";
 import type { Data } from "../memory/memory.ts";
+import { onCallEnd } from "../runtime/call_end.ts";
 import { onReset, rankState } from "../runtime/rank_state.ts";
 import { createRequest, enterLibrary, type MpiRequest } from "../runtime/request.ts";
-import { BackgroundTransfer, finishTransfers, throwLostWrite } from "./background.ts";
+import { BackgroundTransfer, finishAllWrites, finishTransfers } from "./background.ts";
 import type { Handle } from "./handle.ts";
 import { checkHints, defaultHints, type Hints, mergeHints } from "./hints.ts";
 import { type Access, clip } from "./layout.ts";
+import { LostWrites } from "./lost_writes.ts";
 import { checkOpen, type OpenOptions, type OpenRequest, openTogether } from "./open.ts";
-import { Payload, typeOfData } from "./payload.ts";
+import { Payload } from "./payload.ts";
 import { goesDirect } from "./plan.ts";
 import { agree, checkSame, systemCall, type Team } from "./team.ts";
 import { transferInTwoPhases } from "./two_phase.ts";
@@ -62,13 +65,14 @@ export class ParallelFile implements Disposable {
   readonly #policy: MemoryPolicy;
   readonly #request: OpenRequest;
   readonly #handle: Handle;
+  readonly #lostWrites = new LostWrites();
   #hints: Hints;
   #view = wholeFile();
 
   static {
-    openFile = (team, parent, path, options = {}) => {
+    openFile = (team, parent, path, options) => {
       try {
-        return new ParallelFile(team, parent, path, options);
+        return new ParallelFile(team, parent, path, options ?? {});
       } catch (error) {
         team.free();
         throw error;
@@ -76,6 +80,11 @@ export class ParallelFile implements Disposable {
     };
     // A failed call in a pool frees the files' communicators.
     onReset(() => openFiles.forEach((file) => file.#closeHandle()));
+    onCallEnd(() => {
+      if (openFiles.size === 0) return;
+      finishAllWrites();
+      for (const file of openFiles) file.#lostWrites.throwUnseen();
+    });
   }
 
   private constructor(team: Team, parent: MemoryPolicy, path: string | URL, options: OpenOptions) {
@@ -208,14 +217,23 @@ export class ParallelFile implements Disposable {
     try {
       agree(this.#team, "close", () => this.#finishWrites());
     } catch (error) {
-      if (!(error instanceof MpiError && error.code === "MISMATCH")) this[Symbol.dispose]();
+      if (!(error instanceof MpiError && error.code === "MISMATCH")) this.#release();
       throw error;
     }
-    this[Symbol.dispose]();
+    this.#release();
   }
 
-  /** Local: completes this rank's requests and releases its handle. It never throws. */
+  /**
+   * Local: completes this rank's requests and releases its handle.
+   *
+   * @throws {MpiError} IO if a nonblocking write failed, and nothing has thrown that yet.
+   */
   [Symbol.dispose](): void {
+    this.#release();
+    this.#lostWrites.throwUnseen();
+  }
+
+  #release(): void {
     this.#closeHandle();
     this.#team.free();
   }
@@ -252,12 +270,12 @@ export class ParallelFile implements Disposable {
 
   #finishWrites(): void {
     finishTransfers(this.#handle);
-    throwLostWrite(this.#handle);
+    this.#lostWrites.throwAny();
   }
 
   #prepare(action: string, position: number, data: Data, writing: boolean) {
     this.#checkMode(action, writing ? "write" : "read");
-    const type = typeOfData(action, data);
+    const type = checkData(action, "the buffer", data);
     const access = checkAccess(
       action,
       this.#view,
@@ -284,6 +302,7 @@ export class ParallelFile implements Disposable {
     }(position ${position} of "${this.#request.path}")`;
     const task = new BackgroundTransfer({
       handle: this.#handle,
+      lostWrites: this.#lostWrites,
       access,
       payload,
       writing,

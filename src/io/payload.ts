@@ -1,24 +1,10 @@
 import type { MemoryPolicy } from "../cuda/policy.ts";
 import { download, runBlocking, type Span, upload } from "../cuda/staging.ts";
 import { type DeviceBuffer, onHost } from "../core/buffers.ts";
-import {
-  bytesOf,
-  type ElementType,
-  elementTypeNamedBy,
-  elementTypeOf,
-} from "../core/element_types.ts";
-import { describe } from "../core/errors.ts";
-import { type Data, Memory, retain } from "../memory/memory.ts";
+import { bytesOf, type ElementType } from "../core/element_types.ts";
+import { type Data, retain } from "../memory/memory.ts";
 import type { Handle } from "./handle.ts";
 import type { Access } from "./layout.ts";
-
-export function typeOfData(action: string, data: Data): ElementType {
-  const type = data instanceof Memory ? elementTypeNamedBy(data.type) : elementTypeOf(data);
-  if (type) return type;
-  throw new TypeError(
-    `Cannot ${action}: the buffer is ${describe(data)}; pass a typed array or a Memory`,
-  );
-}
 
 /** A caller's buffer as bytes, wherever it lives. Device memory passes through pinned pieces. */
 export class Payload {
@@ -31,18 +17,15 @@ export class Payload {
   /** Makes the call's one pointer check, or refuses the buffer, as the policy decides. */
   constructor(action: string, policy: MemoryPolicy, data: Data, type: ElementType) {
     const located = policy.locate(action, data, type);
-    if (onHost(located)) {
-      // This throws for a view whose buffer is detached or has shrunk, which would pass for empty.
-      located.at(0);
-      this.host = bytesOf(located);
-    } else this.#device = located;
+    if (onHost(located)) this.host = bytesOf(located);
+    else this.#device = located;
     this.#data = data;
     this.#policy = policy;
   }
 
   /** Keeps a Memory's block from reuse until the returned function is called. */
   retain(): () => void {
-    return this.#data instanceof Memory ? retain(this.#data) : () => {};
+    return retain(this.#data);
   }
 
   /** Fills `target` from the buffer's byte `at` on. */

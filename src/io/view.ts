@@ -5,6 +5,7 @@ import {
   UINT8,
 } from "../core/element_types.ts";
 import { checkInteger, describe } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import {
   type Access,
   contiguousLayout,
@@ -24,6 +25,8 @@ export interface FileView {
   subarray?: { shape: readonly number[]; start: readonly number[]; count: readonly number[] };
 }
 
+const SUBARRAY_KEYS = ["shape", "start", "count"] as const;
+
 /** A view that has been checked. */
 export interface View {
   readonly type: ElementType;
@@ -35,7 +38,8 @@ export function wholeFile(): View {
 }
 
 function checkSubarray(action: string, subarray: Subarray, type: ElementType): Subarray {
-  for (const name of ["shape", "start", "count"] as const) {
+  checkOptions(action, subarray, SUBARRAY_KEYS, "subarray");
+  for (const name of SUBARRAY_KEYS) {
     const list = subarray?.[name];
     if (!Array.isArray(list)) {
       throw new TypeError(
@@ -73,6 +77,7 @@ function checkSubarray(action: string, subarray: Subarray, type: ElementType): S
 }
 
 export function checkView(action: string, view: FileView): View {
+  checkOptions(action, view, ["type", "offset", "subarray"], "the view");
   const type = elementTypeNamedBy(view?.type);
   if (!type) {
     throw new TypeError(

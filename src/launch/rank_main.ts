@@ -8,6 +8,7 @@ import { type Communicator, createCommunicator } from "../comm/communicator.ts";
 import { Context } from "../comm/context.ts";
 import { configureAllocator } from "../memory/config.ts";
 import { nextTurn } from "../runtime/await.ts";
+import { endCallHooks } from "../runtime/call_end.ts";
 import { heap } from "../runtime/heap.ts";
 import { failJob, stopError, withdraw } from "../runtime/job.ts";
 import { CONCLUDED } from "../runtime/layout.ts";
@@ -157,6 +158,7 @@ class Rank {
     const value = await main(this.#world, ...unseal(args));
     // A rejection that nobody handled is reported only on the next turn.
     await nextTurn();
+    endCallHooks();
     const pending = newlyPendingRequests();
     this.#backend.endCall(last);
     warnOf("returned with requests pending", pending);

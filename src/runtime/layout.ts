@@ -14,6 +14,8 @@ export const BLOCKS_USED = 64;
 export const RETURNED = 128;
 /** How many ranks have concluded the present call, and 2^16 for each of them that has no result. */
 export const CONCLUDED = 192;
+/** Twice the number of ranks that have an I/O thread, and 1 more while one asks for its own. */
+export const IO_THREADS = 196;
 export const FAILURE_TEXT = 256;
 export const FAILURE_TEXT_BYTES = 65536 - FAILURE_TEXT;
 

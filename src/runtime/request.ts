@@ -4,6 +4,7 @@ import { callSite } from "./deadlock.ts";
 import { throwIfStopped } from "./job.ts";
 import { progress } from "./progress.ts";
 import { rankState, setup } from "./rank_state.ts";
+import { markSeen } from "./seen_failures.ts";
 import type { Task, Waitable } from "./task.ts";
 import { idle } from "./wait.ts";
 
@@ -95,7 +96,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   }
 
   #result(): T {
-    if ("error" in this.#outcome!) throw this.#outcome.error;
+    if ("error" in this.#outcome!) throw markSeen(this.#outcome.error);
     return this.#outcome!.value;
   }
 

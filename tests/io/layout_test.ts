@@ -1,6 +1,6 @@
 import { assertEquals } from "@std/assert";
 import { bytesBefore, offsetOf, runsOf, subarrayLayout } from "../../src/io/layout.ts";
-import { Window } from "../../src/io/window.ts";
+import { AggregationBuffer } from "../../src/io/aggregation_buffer.ts";
 import { Random } from "../support/random.ts";
 import { offsetsOf, randomBlock, randomShape } from "./oracle.ts";
 
@@ -37,7 +37,7 @@ Deno.test("a window's stretches are exactly the bytes given, however they overla
     const random = new Random(seed);
     const [from, length] = [2 ** 33 + random.int(0, 7), random.int(1, 1500)];
     const bits = new Uint8Array(4 * Math.ceil(length / 32)).fill(255);
-    const window = new Window(new Uint8Array(length), bits);
+    const window = new AggregationBuffer(new Uint8Array(length), bits);
     window.moveTo(from);
     const expected = new Array(length).fill(0);
     for (let rank = 0; rank < 3; rank++) {

@@ -60,8 +60,8 @@ export function openingFailsOnEveryRank(comm, path) {
   assertEquals(cause.code, "ENOENT");
   assertFails(() => comm.openFile(dirname(path)), "IO", "directory");
   assertThrows(() => comm.openFile(path, { create: true }), TypeError, "create needs write");
-  assertThrows(() => comm.openFile(path, { append: true }), TypeError, "append is unknown");
-  assertThrows(() => comm.openFile(path, "r"), TypeError, 'the options are "r"');
+  assertThrows(() => comm.openFile(path, { append: true }), TypeError, 'no option "append"');
+  assertThrows(() => comm.openFile(path, "r"), TypeError, 'options is "r"');
   assertThrows(() => comm.openFile(new URL("data:,x")), TypeError, "file: URL");
 }
 
@@ -292,4 +292,34 @@ export function pendingWritesKeepTheirOrderBuffersAndFile(comm, path) {
   const written = Deno.readFileSync(`${path}.moved`);
   assertEquals([0, 1, 2].map((part) => written[at + (part + 1) * MIB - 1]), [2, 3, 4]);
   assertEquals([Deno.readTextFileSync(path), Memory.stats().allocatedBytes], ["another file", 0]);
+}
+
+export function wrongOptionsAndBuffersAreNamed(comm, path) {
+  const refuses = (call, words) => assertThrows(call, TypeError, words);
+  using memory = Memory.alloc(Uint8Array, 8);
+  refuses(() => comm.openFile(path, { wirte: undefined }), '"wirte"; use write');
+  for (const wrong of [[], memory, 1]) refuses(() => comm.openFile(path, wrong), "options is");
+  using file = comm.openFile(path, CREATE);
+  const type = Int32Array, subarray = { shape: [1], start: [0], count: [1], starts: [0] };
+  refuses(() => file.setView({ type, disp: 64 }), '"disp"; use offset');
+  refuses(() => file.setView({ type, subarray }), '"starts"; use start');
+  refuses(() => file.setView({ type, subarray: [1] }), "subarray is an Array");
+  refuses(() => file.setView(memory), "the view is a Memory");
+  const detached = new Uint8Array(8);
+  detached.buffer.transfer();
+  for (const call of ["readAt", "writeAt", "ireadAt", "iwriteAt", "readAtAll", "writeAtAll"]) {
+    refuses(() => file[call](0, detached), "detached");
+  }
+}
+
+export function aPendingWriteHoldsTheBlockOfAView(comm, path) {
+  using file = comm.openFile(path, CREATE);
+  const requests = [1, 2, 3].map((value) => {
+    using memory = Memory.alloc(Uint8Array, MIB);
+    return file.iwriteAt((3 * comm.rank + value) * MIB, memory.array.fill(value));
+  });
+  assertEquals(MpiRequest.waitAll(requests), [MIB, MIB, MIB]);
+  const found = new Uint8Array(3 * MIB);
+  file.readAt((3 * comm.rank + 1) * MIB, found);
+  assert(found.every((byte, i) => byte === (i >> 20) + 1));
 }
