@@ -4,6 +4,7 @@ import type { MemoryKind } from "../core/memory_kinds.ts";
 import { releaseAtRankEnd } from "../device/device.ts";
 import type { Allocator, Block } from "./allocator.ts";
 import { Backing, type HostBytes, tryToEmpty } from "./backing.ts";
+import { countRetirement, returnPrivateBuffer, takePrivateBuffer } from "./churn.ts";
 import { weakRefTo } from "./collector.ts";
 import { Claim, reclaimIfMany } from "./reclaim.ts";
 
@@ -32,6 +33,8 @@ export class ScratchBacking extends Backing {
 
 /** A user's block. Its views lie over a buffer object of their own, which can be followed. */
 export class AllocatedBacking extends ScratchBacking {
+  /** Stands in for the block's own bytes, which then only keep the account. */
+  readonly #private: ArrayBuffer | undefined;
   #claim: Claim | undefined;
   #exposed: HostBytes | undefined;
   #addressTaken = false;
@@ -43,6 +46,16 @@ export class AllocatedBacking extends ScratchBacking {
     reclaimIfMany();
     super(kind, allocator, bytes);
     this.block.holder = "Memory that has not been freed";
+    if (this.address === 0) this.#private = takePrivateBuffer(bytes);
+    if (this.#private) this.notice(this.#private);
+  }
+
+  override isLive(): boolean {
+    return !this.freed && !this.#private?.detached;
+  }
+
+  override host(): HostBytes {
+    return this.#private ? { buffer: this.#private, byteOffset: 0 } : super.host();
   }
 
   /** Frees the block if `owner` is dropped, once its views have been dropped too. */
@@ -51,6 +64,7 @@ export class AllocatedBacking extends ScratchBacking {
   }
 
   override hostForUser(): HostBytes {
+    if (this.#private) return this.host();
     if ((this.#exposed?.buffer as ArrayBuffer | undefined)?.detached) {
       this.#escaped = true;
       this.#exposed = undefined;
@@ -91,10 +105,14 @@ export class AllocatedBacking extends ScratchBacking {
   protected override end(): void {
     const { allocator, block } = this, buffer = this.#exposed?.buffer;
     this.#exposed = undefined;
+    if (this.#private && !this.#dropped) {
+      returnPrivateBuffer(this.#private, 2 * allocator.stats().reservedBytes);
+    }
     if (!buffer) return allocator.free(block);
     if (this.#escaped || (buffer as ArrayBuffer).detached) {
       block.holder = "Memory whose buffer was transferred";
     } else if (!this.#dropped && buffer instanceof SharedArrayBuffer) {
+      countRetirement(block.requestedBytes);
       allocator.retire(block);
       new Claim(buffer, block.bytes, () => allocator.reinstate(block));
     } else if (!this.#dropped && tryToEmpty(buffer as ArrayBuffer)) this.#giveBack();

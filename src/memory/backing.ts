@@ -23,6 +23,10 @@ export abstract class Backing {
     return this.kind ?? (this.#foundKind ??= lookUpKind(this.address));
   }
 
+  isLive(): boolean {
+    return !this.freed;
+  }
+
   /** Puts off the end of the backing until the returned function is called. */
   hold(): () => void {
     // Only a view can ask after the end, and it keeps what it needs by itself.

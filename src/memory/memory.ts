@@ -17,6 +17,7 @@ import { AllocatedBacking, ScratchBacking } from "./allocated_backing.ts";
 import type { AllocatorStats } from "./allocator.ts";
 import { allocatorFor, allocatorsInUse, HOST_KIND, statsFor } from "./allocators.ts";
 import { type Backing, backingOf, type HostBytes, WrappedBacking } from "./backing.ts";
+import { dropPrivateBuffers } from "./churn.ts";
 import { cudaCopy, defaultDevice } from "./cuda_kinds.ts";
 import { spare } from "./reclaim.ts";
 
@@ -169,6 +170,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
   /** Gives the calling thread's wholly free chunks, of every kind, back to the system. */
   static emptyCache(): void {
     for (const allocator of allocatorsInUse()) allocator.emptyCache();
+    dropPrivateBuffers();
   }
 
   /** The address of the first element. Null without FFI permission. */
@@ -266,11 +268,13 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
   }
 
   #checkLive(action: string): void {
-    if (!this.#freed && !this.#backing.freed) return;
+    if (!this.#freed && this.#backing.isLive()) return;
+    const fate = this.#freed || this.#backing.freed
+      ? "freed; free it after its last use"
+      : "transferred away with its array's buffer; transfer a copy from toArray";
     throw new MpiError(
       "FREED",
-      `Cannot ${action}: its ${this.length} ${this.#element.name} elements have been freed; ` +
-        "free it after its last use",
+      `Cannot ${action}: its ${this.length} ${this.#element.name} elements have been ${fate}`,
     );
   }
 

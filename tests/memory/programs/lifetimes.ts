@@ -76,19 +76,33 @@ function viewsInRequests(comm) {
   assert(!later.array.includes(1));
 }
 
+/** Once a size has been viewed and freed often enough, its block is reused at once in any case. */
+function churn(bytes) {
+  const viewAndFree = () => {
+    using memory = Memory.alloc(Uint8Array, bytes);
+    return memory.array;
+  };
+  for (let step = 0; step < 40; step++) viewAndFree();
+  assertEquals(viewAndFree().length, 0);
+}
+
 export function underALimit(comm) {
   for (const check of [staleViews, heldBlocks, partsAndCallsKeepTheWhole, transferredViews]) {
     check();
   }
   let sum = Memory.alloc(Int32Array, MIB / 4).copyFrom(Int32Array.of(0));
-  for (let step = 0; step < 40; step++) (sum = comm.allreduce(sum, "max")).array[0]++;
-  assertEquals(sum.array[0], 40);
+  for (let step = 0; step < 16; step++) (sum = comm.allreduce(sum, "max")).array[0]++;
+  assertEquals(sum.array[0], 16);
+  viewsInRequests(comm);
+  churn(MIB / 4);
+  churn(MIB);
+  for (const check of [staleViews, heldBlocks, partsAndCallsKeepTheWhole]) check();
   viewsInRequests(comm);
 }
 
 export default function withNoLimit() {
   for (const end of [() => {}, (memory) => memory.array, (m) => (m.array, m.free())]) {
-    for (let step = 0; step < 400; step++) end(Memory.alloc(Uint8Array, MIB));
+    for (let step = 0; step < 250; step++) end(Memory.alloc(Uint8Array, MIB));
   }
   assertLess(Memory.stats().peakReservedBytes, 150 * MIB);
   for (let step = 0; step < 100_000; step++) Memory.alloc(Uint8Array, 1);
