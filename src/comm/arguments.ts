@@ -1,40 +1,18 @@
 // Checks of a caller's arguments. Each keeps its accepting path short, so that V8 inlines it.
 
 import { type ElementType, elementTypeNamedBy, elementTypeOf } from "../core/element_types.ts";
-import { copyElements, lengthOf, type TypedArray } from "../core/element_types.ts";
+import { copyElements } from "../core/element_types.ts";
 import { checkInteger, describe } from "../core/errors.ts";
 import { checkOptions, unknownOption } from "../core/options.ts";
 import { BUILTIN_REDUCTIONS, builtinReduction, type Reduction } from "../core/reductions.ts";
 import { userReduction } from "../core/reductions.ts";
+import { checkData } from "../memory/data.ts";
 import { type Data, Memory } from "../memory/memory.ts";
 import { withoutCommunication } from "../runtime/pending.ts";
 import type { UserOp } from "./options.ts";
 
 /** A peer with which communication does nothing, such as the neighbour past a grid's edge. */
 export const PROC_NULL: number = -2;
-
-/** The element type of a buffer. */
-export function checkData(action: string, name: string, data: unknown): ElementType {
-  const type = elementTypeOf(data);
-  if (type !== undefined && lengthOf(data as TypedArray) > 0) return type;
-  if (data instanceof Memory) return elementTypeNamedBy(data.type)!;
-  if (!type) {
-    throw new TypeError(
-      `Cannot ${action}: ${name} is ${
-        describe(data)
-      }; pass a typed array or a Memory, or use comm.objects for other values`,
-    );
-  }
-  try {
-    // This throws for a view that has lost its bytes, which otherwise looks merely empty.
-    (data as TypedArray).at(0);
-  } catch {
-    throw new TypeError(
-      `Cannot ${action}: ${name} is a ${type.name} whose buffer is detached or has shrunk; pass one that has not been transferred`,
-    );
-  }
-  return type;
-}
 
 /** The element type of a target: a buffer, or the constructor of a new one. */
 export function checkTarget(action: string, target: unknown): ElementType {

@@ -12,6 +12,7 @@ import * as types from "../core/element_types.ts";
 import type { ElementType, TypedArray } from "../core/element_types.ts";
 import * as reductions from "../core/reductions.ts";
 import { type Data, Memory } from "../memory/memory.ts";
+import * as userData from "../memory/data.ts";
 import * as requests from "../runtime/request.ts";
 import * as waiting from "../runtime/wait.ts";
 import * as checks from "./arguments.ts";
@@ -20,6 +21,7 @@ import { Holds, isSteady } from "./holds.ts";
 import type { IntoOptions, RecvCountsOptions, RootOptions, SendCountsOptions } from "./options.ts";
 import { reduceBigint } from "./wide_integers.ts";
 
+const { checkData } = userData;
 const { Call } = calls;
 type Call = calls.Call<Located>;
 const { BY_COUNTS, EVENLY, ROOT, WHOLE } = op;
@@ -29,7 +31,7 @@ const { elementTypeOf, FLOAT64, lengthOf, UINT8 } = types;
 const { builtinReduction } = reductions;
 const { createRequest } = requests;
 const { complete } = waiting;
-const { checkCounts, checkData, checkIndex, checkKeys } = checks;
+const { checkCounts, checkIndex, checkKeys } = checks;
 
 export type CollectiveOptions =
   & RootOptions

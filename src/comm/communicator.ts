@@ -463,7 +463,7 @@ export class Communicator implements Disposable {
 
   /**
    * Collective. Lays the ranks out on a row-major grid, where they keep their numbers. A zero in
-   * `dims` is chosen to make the grid as square as possible.
+   * `dims` is chosen to make the grid as square as possible. There may be up to 64.
    */
   cartesian(
     dims: readonly number[],

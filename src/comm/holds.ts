@@ -1,7 +1,8 @@
 import { shrunkError } from "../calls/channel.ts";
 import { type Located, onHost } from "../core/buffers.ts";
 import { copyElements, copyOf, type ElementType, type TypedArray } from "../core/element_types.ts";
-import { type Data, Memory, retain } from "../memory/memory.ts";
+import { backingOf } from "../memory/backing.ts";
+import { type Data, retain } from "../memory/memory.ts";
 import type { Owner } from "../runtime/pending.ts";
 import { createRequest, type MpiRequest } from "../runtime/request.ts";
 import type { Task } from "../runtime/task.ts";
@@ -12,11 +13,11 @@ const bufferOf = Object.getOwnPropertyDescriptor(
 )!
   .get!;
 
-/** Whether a buffer needs no Holds: it is a typed array that cannot change its length. */
+/** Whether a buffer needs no Holds: it is a typed array that nothing can resize or free. */
 export function isSteady(data: Data): boolean {
   if (!ArrayBuffer.isView(data)) return false;
   const buffer = bufferOf.call(data);
-  return !(buffer.resizable ?? buffer.growable);
+  return !(buffer.resizable ?? buffer.growable) && backingOf(data) === undefined;
 }
 
 /** What a request keeps from changing under it until it ends. */
@@ -24,9 +25,9 @@ export class Holds {
   readonly #releases: (() => void)[] = [];
   #resizable: TypedArray | undefined;
 
-  /** Keeps a Memory's block from reuse. An array needs nothing: the operation refers to it. */
+  /** Keeps a Memory's block from reuse, also when it is given by its `array`. */
   keep(data: Data | undefined): void {
-    if (data instanceof Memory) this.#releases.push(retain(data));
+    if (data) this.#releases.push(retain(data));
   }
 
   /** The buffer for the operation to read. A resizable one could shrink, so it is copied. */

@@ -7,8 +7,10 @@ import * as buffers from "../core/buffers.ts";
 import type { Located } from "../core/buffers.ts";
 import * as types from "../core/element_types.ts";
 import type { ArrayType, ElementType, TypedArray } from "../core/element_types.ts";
+import { backingOf } from "../memory/backing.ts";
 import type { Data } from "../memory/memory.ts";
 import type { Completion } from "../runtime/pending.ts";
+import * as userData from "../memory/data.ts";
 import * as requests from "../runtime/request.ts";
 import type { MpiRequest } from "../runtime/request.ts";
 import * as tasks from "../runtime/task.ts";
@@ -19,13 +21,14 @@ import type { Context } from "./context.ts";
 import { Holds, isSteady } from "./holds.ts";
 import type { Message, RecvOptions, SendOptions, SendrecvOptions } from "./options.ts";
 
+const { checkData } = userData;
 const { ANY } = channel;
 const { elementCount, onHost } = buffers;
 const { elementTypeOf, lengthOf } = types;
 const { createRequest } = requests;
 const { DONE, PlainTask } = tasks;
 const { complete } = waiting;
-const { checkData, checkIndex, checkKeys, checkTarget, PROC_NULL } = checks;
+const { checkIndex, checkKeys, checkTarget, PROC_NULL } = checks;
 
 /** A buffer to fill, or the type of a new one. */
 export type Target = Data | ArrayType;
@@ -159,8 +162,10 @@ export function receive(
   if (source === PROC_NULL) {
     return blocking ? fromNobody(type, target).value : createRequest(fromNobody(type, target));
   }
-  if (!blocking && (standsIn || (channel.exposesTargets && located && !isSteady(target as Data)))) {
-    return receiveHeld(context, target as Data, located!, type, source, tag);
+  if (!blocking && located !== undefined) {
+    const needsHolds = standsIn ||
+      (channel.exposesTargets ? !isSteady(target as Data) : backingOf(target as TypedArray));
+    if (needsHolds) return receiveHeld(context, target as Data, located, type, source, tag);
   }
   const task = channel.recv(located, type, capacity, source, tag, action, blocking);
   if (!blocking) return createRequest(task, undefined, context, true);

@@ -8,15 +8,13 @@ import { type Communicator, createCommunicator } from "../comm/communicator.ts";
 import { Context } from "../comm/context.ts";
 import { configureAllocator } from "../memory/config.ts";
 import { nextTurn } from "../runtime/await.ts";
+import { endCallHooks } from "../runtime/call_end.ts";
 import { heap } from "../runtime/heap.ts";
 import { failJob, stopError, withdraw } from "../runtime/job.ts";
 import { CONCLUDED } from "../runtime/layout.ts";
+import { throwUnseenFailure } from "../runtime/seen_failures.ts";
 import { endThread, rankState, resetRank, setup } from "../runtime/rank_state.ts";
-import {
-  newlyPendingRequests,
-  rejectPendingRequests,
-  throwUnseenFailure,
-} from "../runtime/pending.ts";
+import { newlyPendingRequests, rejectPendingRequests } from "../runtime/pending.ts";
 import { packError, unwrapSuppressed } from "./packed_error.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
 import { seal, unseal } from "./protocol.ts";
@@ -161,6 +159,7 @@ class Rank {
     const value = await main(this.#world, ...unseal(args));
     // A rejection that nobody handled is reported only on the next turn.
     await nextTurn();
+    endCallHooks();
     throwUnseenFailure();
     const pending = newlyPendingRequests();
     this.#backend.endCall(last);

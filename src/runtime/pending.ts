@@ -1,9 +1,7 @@
 // This rank's unfinished requests, which every library call advances.
 
-import { MpiError } from "../core/errors.ts";
 import * as job from "./job.ts";
 import * as advancing from "./progress.ts";
-import { onReset } from "./rank_state.ts";
 import type { Task } from "./task.ts";
 
 const { throwIfStopped } = job;
@@ -75,21 +73,4 @@ export function newlyPendingRequests(): string[] {
 /** Fails every pending request, in a job that has stopped. */
 export function rejectPendingRequests(error: unknown): void {
   for (const { task } of [...pending]) task.reject(error);
-}
-
-/** The errors of requests, until the user has been given them. */
-const unseen = new Set<unknown>();
-onReset(() => unseen.clear());
-
-export function noteFailure(error: unknown): void {
-  if (!(error instanceof MpiError && error.code === "CANCELLED")) unseen.add(error);
-}
-
-export function noteSeen(error: unknown): void {
-  unseen.delete(error);
-}
-
-/** Throws the error of a request that failed and that nobody waited for, if there is one. */
-export function throwUnseenFailure(): void {
-  for (const error of unseen) throw error;
 }

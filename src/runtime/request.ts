@@ -5,11 +5,12 @@ import * as requests from "./pending.ts";
 import type { Completion, Owner } from "./pending.ts";
 import { progress } from "./progress.ts";
 import { rankState } from "./rank_state.ts";
+import { markSeen, noteFailure } from "./seen_failures.ts";
 import { spin } from "./spin.ts";
 import { PlainTask, type Task, type Waitable } from "./task.ts";
 import * as waiting from "./wait.ts";
 
-const { activity, noteFailure, noteSeen, pending } = requests;
+const { activity, pending } = requests;
 const { block, idle } = waiting;
 const { isArray } = Array;
 
@@ -108,8 +109,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   #result(): T {
     const task = this.#task;
     if (!task.failed) return task.value as T;
-    noteSeen(task.value);
-    throw task.value;
+    throw markSeen(task.value);
   }
 
   static #check(action: string, requests: readonly MpiRequest[]): void {
@@ -155,7 +155,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
 
   static #throwFirst(requests: readonly MpiRequest[]): never {
     const errors = requests.flatMap((request) => request.#task.failed ? [request.#task.value] : []);
-    errors.forEach(noteSeen);
+    errors.forEach(markSeen);
     throw errors[0];
   }
 
