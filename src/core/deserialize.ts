@@ -1,6 +1,6 @@
 import { ByteReader } from "./byte_reader.ts";
 import { NUMERIC_TYPES } from "./element_types.ts";
-import { errorPrototypes, MAGIC, MAX_DEPTH, nodeBuffer, Tag } from "./value_format.ts";
+import { createError, define, MAGIC, MAX_DEPTH, nodeBuffer, Tag } from "./value_format.ts";
 
 /**
  * Rebuilds the value that `serialize` was given. The result shares nothing with `bytes`, which may
@@ -8,21 +8,23 @@ import { errorPrototypes, MAGIC, MAX_DEPTH, nodeBuffer, Tag } from "./value_form
  *
  * @throws {MpiError} MISMATCH, if the bytes came from something else.
  */
-export function deserialize(bytes: Uint8Array): unknown {
+export function deserialize(bytes: Uint8Array, attachments?: readonly object[]): unknown {
   const input = new ByteReader(bytes);
   if (input.byte() !== MAGIC[0] || input.byte() !== MAGIC[1]) throw input.malformed();
-  const value = new Deserializer(input).run();
+  const value = new Deserializer(input, attachments).run();
   if (!input.done) throw input.malformed();
   return value;
 }
 
 class Deserializer {
   readonly #input: ByteReader;
+  readonly #attachments: readonly object[] | undefined;
   readonly #objects: object[] = [];
   #deferred: [Tag, object][] | undefined;
 
-  constructor(input: ByteReader) {
+  constructor(input: ByteReader, attachments: readonly object[] | undefined) {
     this.#input = input;
+    this.#attachments = attachments;
   }
 
   run(): unknown {
@@ -116,6 +118,10 @@ class Deserializer {
         return new DataView(input.block());
       case Tag.NodeBuffer:
         return nodeBuffer().from(input.block());
+      case Tag.Attachment: {
+        const attached = this.#attachments?.[this.#value(0) as number];
+        if (attached) return attached;
+      }
     }
     throw input.malformed();
   }
@@ -154,19 +160,4 @@ class Deserializer {
       define(object, this.#string(), this.#value(depth), enumerable);
     }
   }
-}
-
-function define(object: object, key: string, value: unknown, enumerable: boolean): void {
-  Object.defineProperty(object, key, { value, enumerable, writable: true, configurable: true });
-}
-
-function createError(className: string, name: string, message: string): Error {
-  if (className === "DOMException") return new DOMException(message, name);
-  const prototype = errorPrototypes().get(className) ?? Error.prototype;
-  const error: Error = Object.setPrototypeOf(new Error(), prototype);
-  delete error.stack;
-  // The sender's class may have supplied these from its prototype.
-  if (error.name !== name) define(error, "name", name, false);
-  if (error.message !== message) define(error, "message", message, false);
-  return error;
 }

@@ -48,6 +48,15 @@ export function describe(value: unknown): string {
   return `${/^[AEIO]/.test(name) ? "an" : "a"} ${name}`;
 }
 
+/** One line about whatever was thrown. It never throws, whatever getters the error has. */
+export function summarize(error: unknown): string {
+  try {
+    return error instanceof Error ? `${error.name}: ${error.message}` : describe(error);
+  } catch {
+    return "an error that cannot be read";
+  }
+}
+
 /** Returns `value` if it is an integer from `min` to `max`. `action` completes "Cannot ...". */
 export function checkInteger(
   action: string,

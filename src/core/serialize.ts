@@ -1,7 +1,8 @@
 import { ByteWriter } from "./byte_writer.ts";
 import { elementTypeOf } from "./element_types.ts";
 import { describe } from "./errors.ts";
-import { errorPrototypes, MAGIC, MAX_DEPTH, nodeBuffer, Tag } from "./value_format.ts";
+import { Attachment, isEnumerable, MAGIC, MAX_DEPTH, nearestKnownClass } from "./value_format.ts";
+import { nodeBuffer, Tag } from "./value_format.ts";
 import { pathTo } from "./value_path.ts";
 
 /** A buffer that has grown past this is not kept for the next call. */
@@ -10,6 +11,14 @@ const LARGEST_KEPT_BYTES = 4 << 20;
 const FEW_OBJECTS = 24;
 const CARRIED = "send primitives, plain objects, arrays, Map, Set, Date, RegExp, Error or " +
   "typed arrays";
+
+/** Rules for carrying more than a message does. */
+export interface Adapter {
+  /** What to write for an object, a function or a symbol. Its contents are adapted in turn. */
+  standIn(value: object | symbol): unknown;
+  /** The error for a part that cannot be written. `fault` follows that part's path. */
+  refuse?(culprit: unknown, fault: string, advice: string): Error;
+}
 
 let idleWriter: ByteWriter | undefined;
 
@@ -23,14 +32,14 @@ let idleWriter: ByteWriter | undefined;
  *
  * @throws {TypeError} If a part of the value would not arrive as it is.
  */
-export function serialize(value: unknown): Uint8Array {
+export function serialize(value: unknown, adapter?: Adapter): Uint8Array {
   // A getter may itself send an object, and must then find the writer taken.
   const out = idleWriter ?? new ByteWriter();
   idleWriter = undefined;
   out.length = 0;
   out.byte(MAGIC[0]);
   out.byte(MAGIC[1]);
-  new Serializer(out, value).run();
+  new Serializer(out, value, adapter).run();
   if (out.bytes.length <= LARGEST_KEPT_BYTES) idleWriter = out;
   return out.bytes.subarray(0, out.length);
 }
@@ -38,13 +47,15 @@ export function serialize(value: unknown): Uint8Array {
 class Serializer {
   readonly #out: ByteWriter;
   readonly #root: unknown;
+  readonly #adapter: Adapter | undefined;
   readonly #fewObjects: object[] = [];
   #manyObjects: Map<object, number> | undefined;
   #deferred: [Tag, object][] | undefined;
 
-  constructor(out: ByteWriter, root: unknown) {
+  constructor(out: ByteWriter, root: unknown, adapter: Adapter | undefined) {
     this.#out = out;
     this.#root = root;
+    this.#adapter = adapter;
   }
 
   run(): void {
@@ -58,6 +69,7 @@ class Serializer {
 
   #value(value: unknown, depth: number): void {
     const out = this.#out;
+    if (this.#adapter && hasIdentity(value)) value = this.#adapter.standIn(value);
     if (typeof value === "number") out.number(value);
     else if (typeof value === "string") out.string(value);
     else if (value === null) out.byte(Tag.Null);
@@ -116,6 +128,8 @@ class Serializer {
         return this.#tag(Tag.Date, (object as Date).getTime());
       case RegExp.prototype:
         return this.#tag(Tag.RegExp, (object as RegExp).source, (object as RegExp).flags);
+      case Attachment.prototype:
+        return void this.#tag(Tag.Attachment, (object as Attachment).index);
       case Number.prototype:
       case String.prototype:
       case Boolean.prototype:
@@ -201,11 +215,16 @@ class Serializer {
     }
   }
 
-  #refuse(culprit: unknown, fault: string, advice: string): TypeError {
-    return new TypeError(
+  #refuse(culprit: unknown, fault: string, advice: string): Error {
+    return this.#adapter?.refuse?.(culprit, fault, advice) ?? new TypeError(
       `Cannot send the value: ${pathTo(this.#root, culprit)} ${fault}; ${advice}`,
     );
   }
+}
+
+export function hasIdentity(value: unknown): value is object | symbol {
+  const type = typeof value;
+  return type === "object" ? value !== null : type === "function" || type === "symbol";
 }
 
 /** Whether an array has every index and no other key. `Object.keys` would make a string of each. */
@@ -217,17 +236,7 @@ function isDense(array: readonly unknown[]): boolean {
   return true;
 }
 
-function isEnumerable(object: object, key: PropertyKey): boolean {
-  return Object.prototype.propertyIsEnumerable.call(object, key);
-}
-
-function nearestKnownClass(error: Error): string {
-  for (let base = error;; base = Object.getPrototypeOf(base)) {
-    for (const [name, prototype] of errorPrototypes()) if (prototype === base) return name;
-  }
-}
-
-function describeInstance(object: object): string {
+export function describeInstance(object: object): string {
   const name: unknown = object.constructor?.name;
   return name && name !== "Object" ? `an instance of ${name}` : "an object with its own prototype";
 }

@@ -60,6 +60,13 @@ export const enum Tag {
   /** A count, then the bytes. */
   DataView,
   NodeBuffer,
+  /** A count: its index among the attachments. */
+  Attachment,
+}
+
+/** Stands for an object that travels beside the bytes. */
+export class Attachment {
+  constructor(readonly index: number) {}
 }
 
 let knownErrors: Map<string, Error> | undefined;
@@ -84,7 +91,38 @@ export function errorPrototypes(): ReadonlyMap<string, Error> {
   return knownErrors = new Map(Object.entries(classes).map(([name, c]) => [name, c.prototype]));
 }
 
+/** The name of the nearest of an error's classes that every rank has. */
+export function nearestKnownClass(error: Error): string {
+  for (let base = error; base !== null; base = Object.getPrototypeOf(base)) {
+    for (const [name, prototype] of errorPrototypes()) if (prototype === base) return name;
+  }
+  return "Error";
+}
+
+/** An error with no stack or other property yet. */
+export function createError(className: string, name: string, message: string): Error {
+  if (className === "DOMException") return new DOMException(message, name);
+  const prototype = errorPrototypes().get(className) ?? Error.prototype;
+  const error: Error = Object.setPrototypeOf(new Error(), prototype);
+  delete error.stack;
+  // The sender's class may have supplied these from its prototype.
+  if (error.name !== name) define(error, "name", name, false);
+  if (error.message !== message) define(error, "message", message, false);
+  return error;
+}
+
+export function define(object: object, key: string, value: unknown, enumerable: boolean): void {
+  Object.defineProperty(object, key, { value, enumerable, writable: true, configurable: true });
+}
+
+export function isEnumerable(object: object, key: PropertyKey): boolean {
+  return Object.prototype.propertyIsEnumerable.call(object, key);
+}
+
 /** Node's `Buffer`, from the global, since importing it would slow the start of every rank. */
-export function nodeBuffer(): { prototype: unknown; from(buffer: ArrayBuffer): Uint8Array } {
+export function nodeBuffer(): {
+  prototype: unknown;
+  from(buffer: ArrayBufferLike, byteOffset?: number, length?: number): Uint8Array;
+} {
   return Reflect.get(globalThis, "Buffer");
 }

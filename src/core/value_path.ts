@@ -4,8 +4,8 @@ const LONGEST_PATH = 200;
  * Where `target` lies in `root`, written like `value.rows[2].callback`. Searching after a failure
  * spares every successful call the upkeep of a path.
  */
-export function pathTo(root: unknown, target: unknown): string {
-  const paths = new Map<unknown, string>([[root, "value"]]);
+export function pathTo(root: unknown, target: unknown, rootName = "value"): string {
+  const paths = new Map<unknown, string>([[root, rootName]]);
   for (const [value, path] of paths) {
     if (value === target) return path;
     for (const [step, child] of childrenOf(value)) {
@@ -14,7 +14,7 @@ export function pathTo(root: unknown, target: unknown): string {
       const full = path + step;
       paths.set(
         child,
-        full.length > LONGEST_PATH ? `value...${full.slice(-LONGEST_PATH / 2)}` : full,
+        full.length > LONGEST_PATH ? `${rootName}...${full.slice(-LONGEST_PATH / 2)}` : full,
       );
     }
   }

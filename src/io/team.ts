@@ -1,6 +1,7 @@
 // How the ranks of a file agree, so that a failure on one is a failure on all.
 
 import { MpiError } from "../core/errors.ts";
+import { type PackedError, packError, unpackError } from "../core/packed_error.ts";
 import { rankState } from "../runtime/rank_state.ts";
 
 /** What a file needs of its private communicator. */
@@ -17,7 +18,7 @@ export interface Team {
 interface Failure {
   message: string;
   rank: number;
-  cause: { name: string; message: string; code?: unknown };
+  cause: PackedError;
 }
 
 /** The IO error for one of the system's. Any other error is returned as it is. */
@@ -38,17 +39,8 @@ export function systemCall<T>(action: string, call: () => T): T {
 
 function describeFailure(error: Error): Failure {
   const isIo = error instanceof MpiError && error.code === "IO";
-  const { name, message, code } = (isIo ? error.cause : error) as Error & { code?: unknown };
-  return { message: error.message, rank: rankState.rank, cause: { name, message, code } };
-}
-
-function rebuildCause({ name, message, code }: Failure["cause"]): Error {
-  const types: Record<string, new (message: string) => Error> = {
-    ...Deno.errors,
-    TypeError,
-    RangeError,
-  };
-  return Object.assign(new (types[name] ?? Error)(message), { name }, code ? { code } : {});
+  const cause = packError(isIo ? error.cause : error);
+  return { message: error.message, rank: rankState.rank, cause };
 }
 
 /**
@@ -72,7 +64,7 @@ export function agree<T>(team: Team, call: string, step: () => T): T[] {
   const { message, rank, cause } = all[failed]!.failure!;
   throw new MpiError("IO", `${message} (in ${call} on rank ${failed})`, {
     rank,
-    cause: rebuildCause(cause),
+    cause: unpackError(cause),
   });
 }
 
