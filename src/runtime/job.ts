@@ -4,7 +4,7 @@
 // memory stops the job and then waits for every COPYING to fall. One of the two sees the other.
 
 import * as libc from "../../ffi/libc.ts";
-import { describe, MpiError } from "../core/errors.ts";
+import { MpiError, summarize } from "../core/errors.ts";
 import type { StopCause } from "./control.ts";
 import { control, heap } from "./heap.ts";
 import * as layout from "./layout.ts";
@@ -47,7 +47,12 @@ export function throwIfStopped(): void {
   if (words[STATE >> 2] !== 0 || stoppedBy !== undefined) throw stopError();
 }
 
+/** Arguments that fill 128 KiB of stack, which is enough to compile and run the reporting. */
+const STACK_PROBE = { length: 16384 };
+
 function stop<E>(error: E, cause: StopCause): E {
+  // An overflow must come before the job is marked as stopped, or nobody would ever say why.
+  if (!stoppedBy) Reflect.apply(jobStopped, undefined, STACK_PROBE);
   if (!stoppedBy && control.stop(cause)) rankState.report(error, cause.code !== "RANK_FAILED");
   withdraw();
   return error;
@@ -61,7 +66,7 @@ export function failTogether(error: MpiError): MpiError {
 /** Stops the job because of this rank. Returns the error, for the caller to throw. */
 export function failJob<E>(error: E): E {
   const { rank } = rankState;
-  const what = error instanceof Error ? `${error.name}: ${error.message}` : describe(error);
+  const what = summarize(error);
   return stop(error, { code: "RANK_FAILED", message: `Rank ${rank} failed with ${what}`, rank });
 }
 
