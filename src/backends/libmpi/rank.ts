@@ -2,6 +2,7 @@
 
 import { mpiComponent } from "./collectives/component.ts";
 import { hostComponents } from "../../calls/select.ts";
+import { after } from "../../core/timers.ts";
 import { jobStopped } from "../../runtime/job.ts";
 import { progress } from "../../runtime/progress.ts";
 import { rankState } from "../../runtime/rank_state.ts";
@@ -53,20 +54,20 @@ function owedTasks() {
 
 const owedParcels = () => sweepOutbox().filter(({ dest }) => dest !== undefined);
 
-let timer: ReturnType<typeof setTimeout> | undefined;
+let cancelTimer: (() => void) | undefined;
 
 /** libmpi sends only while it is called, so an idle pool calls it until nothing is owed. */
 function keepSending(): void {
-  clearTimeout(timer);
+  cancelTimer?.();
   if (jobStopped()) return;
   progress();
   if (owedParcels().length + owedTasks().length === 0) return;
-  Deno.unrefTimer(timer = setTimeout(keepSending, 1));
+  cancelTimer = after(1, keepSending);
 }
 
 /** Finishes what libmpi would otherwise go on doing in this thread's memory. */
 function leave(): void {
-  clearTimeout(timer);
+  cancelTimer?.();
   for (const task of pendingTasks()) if (task instanceof Receive) task.cancel();
   const start = performance.now();
   for (let warned = false;;) {
