@@ -7,6 +7,8 @@ import { type RecordedCall, TraceLog } from "./log.ts";
 const CALLS_PER_FILE = 100_000;
 const DAY_MS = 86_400_000;
 const PROCESS_ID = 1;
+/** Of a file that was written here, or joined from several such. */
+const TRACE_START = /^\s*\{\s*("displayTimeUnit"\s*:\s*"\w+"\s*,\s*)?"traceEvents"\s*:/;
 
 /** Microseconds, to the nanosecond. */
 function microseconds(ms: number): number {
@@ -44,17 +46,33 @@ function eventsOf(log: TraceLog, since: number): object[] {
   return events.concat(calls.map(slice));
 }
 
+/** Whether a file is there that writing a trace would destroy. */
+function holdsOtherData(path: string): boolean {
+  // Unlike a stat, this needs no permission to read. A device or a pipe has no size.
+  using appending = Deno.openSync(path, { append: true, create: true });
+  const { isFile, size } = appending.statSync();
+  if (!isFile || size === 0) return false;
+  if (Deno.permissions.querySync({ name: "read", path }).state !== "granted") return true;
+  using file = Deno.openSync(path);
+  const start = new Uint8Array(256);
+  return !TRACE_START.test(new TextDecoder().decode(start.subarray(0, file.readSync(start) ?? 0)));
+}
+
 /** Fails now, before any work is done, if the file cannot be written. */
 function create(path: string): void {
   if (Deno.permissions.querySync({ name: "write", path }).state !== "granted") {
     throw new MpiError("UNSUPPORTED", `Cannot write the trace to ${path}: pass --allow-write`);
   }
   try {
-    Deno.writeTextFileSync(path, "");
+    if (!holdsOtherData(path)) return Deno.writeTextFileSync(path, "");
   } catch (cause) {
     const problem = `Cannot write the trace to ${path}: ${(cause as Error).message}`;
     throw new MpiError("IO", `${problem}; name a file in a directory that exists`, { cause });
   }
+  throw new MpiError(
+    "IO",
+    `Cannot write the trace to ${path}: that file is neither empty nor readable as a trace; name another, or remove it`,
+  );
 }
 
 /** The launcher's side of a trace. */
