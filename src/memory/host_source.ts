@@ -1,5 +1,6 @@
 import { addressOf, hasLibc } from "../../ffi/libc.ts";
 import { MADV_DONTNEED, MADV_HUGEPAGE, madvise } from "../../ffi/madvise.ts";
+import { markAsLibraryBuffer } from "../core/library_buffers.ts";
 import type { Chunk, ChunkSource } from "./chunk_source.ts";
 
 /**
@@ -9,7 +10,7 @@ import type { Chunk, ChunkSource } from "./chunk_source.ts";
  */
 function mapSharedBuffer(bytes: number): SharedArrayBuffer | undefined {
   try {
-    return new SharedArrayBuffer(bytes, { maxByteLength: bytes });
+    return markAsLibraryBuffer(new SharedArrayBuffer(bytes, { maxByteLength: bytes }));
   } catch (error) {
     if (error instanceof RangeError) return undefined;
     throw error;
