@@ -10,7 +10,7 @@ import * as name from "../core/signature.ts";
 import { openFile, type OpenOptions, type ParallelFile } from "../io/parallel_file.ts";
 import type { Data } from "../memory/memory.ts";
 import { failTogether } from "../runtime/job.ts";
-import { rankState } from "../runtime/rank_state.ts";
+import { rankState, stopRequested } from "../runtime/rank_state.ts";
 import type { MpiRequest } from "../runtime/request.ts";
 import type { Envelope } from "../calls/channel.ts";
 import { checkOptions } from "./arguments.ts";
@@ -505,6 +505,14 @@ export class Communicator implements Disposable {
     const info = { [ASSERTED_KEY]: "mpi,system" };
     const team = derive(this.#context, { name: name.OPEN_FILE, color: 0, info })!;
     return openFile(new Communicator(team), this.#context.policy, path, options);
+  }
+
+  /**
+   * Collective, so that all ranks leave a loop in the same step. Whether the launch's `signal` has
+   * fired for any of them. They then have `grace` milliseconds to return.
+   */
+  shouldStop(): boolean {
+    return this.allreduce(stopRequested() ? 1 : 0, "max") === 1;
   }
 
   /** Stops every rank of the job. The launch rejects with ABORTED, and the command exits with `code`. */

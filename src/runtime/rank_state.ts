@@ -14,6 +14,8 @@ export interface ThreadSetup {
   /** Milliseconds that one operation may wait. */
   readonly timeout: number;
   readonly tuning: Tuning;
+  /** Shared. The launcher sets it to 1 when its signal fires and the ranks have time to stop. */
+  readonly stopRequest?: Int32Array;
 }
 
 export const setup: ThreadSetup = workerData?.mpi4deno ??
@@ -31,6 +33,11 @@ export const rankState = {
   /** Takes in the buffers that the launcher has relayed, without a turn of the event loop. */
   readMail(_take: (id: number, buffer: SharedArrayBuffer) => void): void {},
 };
+
+/** Whether this process's ranks have been asked to save their work and return. */
+export function stopRequested(): boolean {
+  return setup.stopRequest !== undefined && Atomics.load(setup.stopRequest, 0) !== 0;
+}
 
 const resets: (() => void)[] = [];
 
