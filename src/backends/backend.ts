@@ -12,6 +12,8 @@ export interface Tenant {
   readonly busy: boolean;
   /** Set once it is closed. */
   readonly ended: unknown;
+  /** The exit code that its ranks set before they ended in order, or 0. */
+  readonly exitCode: number;
   /** Tells its ranks to end, before it returns. */
   close(): unknown;
 }

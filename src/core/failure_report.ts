@@ -1,9 +1,24 @@
 // How a failed job is printed, by the command and under libmpi.
-import type { MpiError } from "./errors.ts";
+import { type MpiError, summarize } from "./errors.ts";
 
 /** By name, because the error may come from another copy of the library. */
 export function isMpiError(error: unknown): error is MpiError {
   return error instanceof Error && error.name === "MpiError";
+}
+
+/** What the process exits with. A system keeps only the low byte, which would turn 256 into 0. */
+export function exitCodeFor(error: unknown): number {
+  const code = isMpiError(error) ? error.exitCode : undefined;
+  return code !== undefined && code >= 0 && code <= 255 ? code : 1;
+}
+
+function inspect(error: unknown): string {
+  try {
+    return Deno.inspect(error);
+  } catch {
+    // Its causes go deeper than the stack.
+    return String((error as Error).stack ?? summarize(error));
+  }
 }
 
 /** An error as Deno prints it, less the frames that are not the user's. */
@@ -11,7 +26,7 @@ function withUserStack(error: unknown, libraryRoot: string): string {
   const isInternal = (line: string) =>
     /^\s+at /.test(line) &&
     (line.includes(`${libraryRoot}src/`) || /[ (](ext|node|data):/.test(line));
-  const text = typeof error === "string" ? error : Deno.inspect(error);
+  const text = typeof error === "string" ? error : inspect(error);
   return text.split("\n").flatMap((line) => {
     if (!isInternal(line)) return [line];
     // The error's properties open on the line of its last frame.

@@ -1,6 +1,6 @@
 // Runs the command's job in this process, and turns its end into a report and an exit code.
 import type { Job } from "./cli_options.ts";
-import { describeFailure, isMpiError } from "../core/failure_report.ts";
+import { describeFailure, exitCodeFor, isMpiError } from "../core/failure_report.ts";
 import { STOP_SIGNALS } from "../core/stop_signals.ts";
 
 export const JOB_MODULE: string = import.meta.url;
@@ -18,11 +18,14 @@ export async function runJob(job: ResolvedJob, stop = new AbortController()): Pr
   const { launch }: typeof import("../../mod.ts") = job.library
     ? await import(job.library)
     : await import("../../mod.ts");
+  // The ranks are given these, and must not see the command's own.
+  Object.defineProperty(Deno, "args", { value: job.args });
   try {
     await launch(job.app, { ...job.options, args: job.args, signal: stop.signal });
-    return 0;
+    return Deno.exitCode;
   } catch (error) {
-    if (stop.signal.aborted) {
+    // Within the grace period a rank can still fail for a reason of its own.
+    if (stop.signal.aborted && isMpiError(error) && error.cause === stop.signal.reason) {
       console.error("mpi4deno: stopped by %s", stop.signal.reason);
       return STOP_SIGNALS.get(stop.signal.reason) ?? 1;
     }
@@ -30,7 +33,7 @@ export async function runJob(job: ResolvedJob, stop = new AbortController()): Pr
       ? import.meta.resolve(job.library)
       : new URL("../../", JOB_MODULE).href;
     console.error("mpi4deno: %s", describeFailure(error, root.replace(/[^/]*$/, "")));
-    return (isMpiError(error) ? error.exitCode : undefined) ?? 1;
+    return exitCodeFor(error);
   }
 }
 

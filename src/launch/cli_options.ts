@@ -12,6 +12,7 @@ Options:
   -n, -np N                 Number of ranks. Default: one per core
   --memory-alloc-kinds K    Memory kinds to request, such as cuda:device
   --timeout S               Seconds that one operation may wait. Default: no limit
+  --grace S                 Seconds for ranks to stop after SIGINT or SIGTERM. Default: 0
   --tag-output              Put "[rank] " before each line of console output
   --trace FILE              Write a timeline of the calls, for Perfetto
   --config FILE             The deno.json to use. Default: the one nearest to app.ts
@@ -36,6 +37,10 @@ export class UsageError extends Error {}
 function positive(flag: string, text: string, form: RegExp, wanted: string): number {
   if (form.test(text) && Number(text) > 0) return Number(text);
   throw new UsageError(`${flag} is ${JSON.stringify(text)}; pass ${wanted}`);
+}
+
+function zeroOrMore(flag: string, text: string): number {
+  return /^0+\.?0*$/.test(text) ? 0 : positive(flag, text, /^[\d.e-]+$/, "a number of seconds");
 }
 
 /** Options come before the app. Like mpiexec, it takes one dash or two before any of them. */
@@ -74,6 +79,9 @@ export function parseCommandLine(commandLine: readonly string[]): Command {
       case "timeout":
         options.timeout = 1000 *
           positive(flag, value(), /^[\d.e-]+$/, "a positive number of seconds");
+        break;
+      case "grace":
+        options.grace = 1000 * zeroOrMore(flag, value());
         break;
       case "tag-output":
         if (attached !== undefined) throw new UsageError(`${flag} takes no value`);

@@ -1,5 +1,5 @@
 import type { Communicator } from "../comm/communicator.ts";
-import { checkArgs, checkOptionsObject, type LaunchOptions } from "./options.ts";
+import { checkOptionKeys, LAUNCH_OPTIONS, type LaunchOptions, packArgs } from "./options.ts";
 import { Supervisor } from "./supervisor.ts";
 
 /** What every rank runs. It may be async. */
@@ -12,7 +12,7 @@ export type RankResult<F> = F extends (...args: never[]) => infer R ? Awaited<R>
 
 /**
  * Runs a module's default export, of type `F`, once on every rank. Arguments and results are
- * structured-cloned.
+ * copies, except for a SharedArrayBuffer of your own.
  *
  * @param module A URL, usually `import.meta.url`, or a path from the working directory.
  * @returns The results of the ranks in this process, in rank order: all of them on threads, and
@@ -36,15 +36,19 @@ export async function launch<F extends RankFunction = RankFunction>(
   module: string | URL,
   options: LaunchOptions & { args?: RankArgs<F> } = {},
 ): Promise<RankResult<F>[]> {
-  checkOptionsObject("launch", options);
-  const { args, ...launchOptions } = options, checkedArgs = checkArgs("launch", args);
-  const job = await Supervisor.start(module, launchOptions);
+  checkOptionKeys("launch", options, LAUNCH_OPTIONS);
+  const args = packArgs("launch", options.args).detach();
+  const job = await Supervisor.start(module, options);
+  let results: unknown[];
   try {
-    job.begin("launch", "default", checkedArgs, true);
+    job.begin("default", args, true);
     await job.loaded();
     job.checkExport("launch", "default");
-    return await job.results() as RankResult<F>[];
+    results = await job.results();
   } finally {
     await job.close();
   }
+  // A write that a rank left under way can fail after its result has come.
+  if (job.failure) throw job.failure;
+  return results as RankResult<F>[];
 }

@@ -6,11 +6,14 @@ import { hasLibc } from "../../ffi/libc.ts";
 import { readEnv } from "../../ffi/loader.ts";
 import { checkInteger, describe, MpiError } from "../core/errors.ts";
 import { provideKinds } from "../core/memory_kinds.ts";
+import { checkOptions } from "../core/options.ts";
 import { cudaStatus } from "../device/status.ts";
 import { parseAllocConf } from "../memory/config.ts";
 import { MAX_RANKS } from "../runtime/layout.ts";
 import { parseTuning } from "../runtime/tuning.ts";
 import { defaultBackend, threadsFor } from "../backends/choose.ts";
+import { modulesLoading } from "./load_module.ts";
+import { Parcel } from "./parcel.ts";
 import type { RankSetup } from "./protocol.ts";
 import { RANK_ENTRY } from "./rank_main.ts";
 
@@ -28,6 +31,11 @@ export interface LaunchOptions {
   timeout?: number;
   /** Stops every rank. */
   signal?: AbortSignal;
+  /**
+   * Milliseconds for which ranks may go on after `signal` fires, to save their work. They learn of
+   * it from `comm.shouldStop()`. Default 0.
+   */
+  grace?: number;
   /** Puts `"[rank] "` before each line of console output. */
   tagOutput?: boolean;
   /** Writes a timeline of every call in Chrome's trace format to this path. */
@@ -35,7 +43,7 @@ export interface LaunchOptions {
 }
 
 /** What all of a job's threads are told. */
-export type JobSetup = Omit<RankSetup, "memory" | "thread" | "trace">;
+export type JobSetup = Omit<RankSetup, "memory" | "thread" | "trace" | "port" | "ending">;
 
 const OPTION_TYPES: Record<string, string> = {
   ranks: "number",
@@ -44,17 +52,17 @@ const OPTION_TYPES: Record<string, string> = {
   allocConf: "string",
   timeout: "number",
   signal: "object",
+  grace: "number",
   tagOutput: "boolean",
   trace: "string",
 };
 
+export const POOL_OPTIONS: readonly string[] = Object.keys(OPTION_TYPES);
+export const LAUNCH_OPTIONS: readonly string[] = [...POOL_OPTIONS, "args"];
+
 function checkOptionTypes(options: LaunchOptions): void {
-  for (const [key, value] of Object.entries(options)) {
-    const type = OPTION_TYPES[key];
-    if (!type) {
-      const known = Object.keys(OPTION_TYPES).join(", ");
-      throw new TypeError(`Cannot launch: there is no option ${key}; the options are ${known}`);
-    }
+  for (const [key, type] of Object.entries(OPTION_TYPES)) {
+    const value = options[key as keyof LaunchOptions];
     if (value !== undefined && typeof value !== type) {
       throw new TypeError(`Cannot launch: ${key} is ${describe(value)}; pass a ${type}`);
     }
@@ -67,14 +75,24 @@ export function checkSignal(action: string, signal: unknown): void {
   throw new TypeError(`Cannot ${action}: signal is ${describe(signal)}; pass an AbortSignal`);
 }
 
-export function checkArgs(action: string, args: unknown): readonly unknown[] {
-  if (args === undefined || Array.isArray(args)) return args ?? [];
+export function packArgs(action: string, args: unknown = []): Parcel {
+  if (Array.isArray(args)) return new Parcel(args, action, "args");
   throw new TypeError(`Cannot ${action}: args is ${describe(args)}; pass an array of arguments`);
 }
 
-export function checkOptionsObject(action: string, options: unknown): void {
-  if (typeof options === "object" && options !== null) return;
-  throw new TypeError(`Cannot ${action}: options is ${describe(options)}; pass an object`);
+export function checkOptionKeys(action: string, options: unknown, known: readonly string[]): void {
+  if (options === null) throw new TypeError(`Cannot ${action}: options is null; pass an object`);
+  // A controller serves as { signal }.
+  if (!(options instanceof AbortController)) checkOptions(action, options, known);
+}
+
+/** Without this, each rank would load the module and start ranks of its own, for ever. */
+function checkNotLoading(url: URL): void {
+  const withoutSuffix = (href: string) => href.replace(/[?#].*/s, "");
+  if (!modulesLoading().map(withoutSuffix).includes(withoutSuffix(url.href))) return;
+  throw new TypeError(
+    `Cannot launch ${url}: a rank is loading that module, so every new rank would launch it again; put the launch under if (import.meta.main)`,
+  );
 }
 
 function mayRead(url: URL): boolean {
@@ -133,7 +151,7 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
   const url = moduleUrl(module), entry = new URL(RANK_ENTRY), cores = navigator.hardwareConcurrency;
   checkOptionTypes(options);
   const { backend = defaultBackend() } = options;
-  const { timeout = Infinity } = options;
+  const { timeout = Infinity, grace = 0 } = options;
   if (backend !== "threads" && backend !== "mpi") {
     throw new RangeError(`Cannot launch: backend is ${describe(backend)}; pass "threads" or "mpi"`);
   }
@@ -142,6 +160,10 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
       `Cannot launch: timeout is ${timeout}; pass a positive number of milliseconds`,
     );
   }
+  if (!(grace >= 0)) {
+    throw new RangeError(`Cannot launch: grace is ${grace}; pass 0 or more milliseconds`);
+  }
+  checkNotLoading(url);
   const ranks = options.ranks ?? Math.min(cores, MAX_RANKS);
   const threads = threadsFor(backend, () => checkInteger("launch", "ranks", ranks, 1, MAX_RANKS));
   const allocConf = options.allocConf ?? readEnv("MPI4DENO_ALLOC_CONF");
@@ -160,5 +182,8 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
     provided: kindsFor(options.memoryAllocKinds),
     allocConf,
     tagOutput: options.tagOutput ?? false,
+    programArgs: Deno.args,
+    loadingAbove: modulesLoading(),
+    stopRequest: grace > 0 ? new Int32Array(new SharedArrayBuffer(4)) : undefined,
   };
 }

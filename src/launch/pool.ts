@@ -1,7 +1,12 @@
 import { MpiError } from "../core/errors.ts";
 import type { RankArgs, RankFunction, RankResult } from "./launch.ts";
-import { checkArgs, checkOptionsObject, checkSignal, type LaunchOptions } from "./options.ts";
-import { abortedBy, Supervisor, uncloneableArgs } from "./supervisor.ts";
+import { abortedBy } from "./launch_errors.ts";
+import { checkOptionKeys, checkSignal, type LaunchOptions, packArgs } from "./options.ts";
+import { POOL_OPTIONS } from "./options.ts";
+import type { Parcel } from "./parcel.ts";
+import { Supervisor } from "./supervisor.ts";
+
+const RUN_OPTIONS = ["signal"];
 
 /**
  * Ranks that stay up, with their module state, between calls. `M` is the module's type. An idle
@@ -28,8 +33,6 @@ export class Pool<M = Record<string, RankFunction>> implements AsyncDisposable {
   readonly #job: Supervisor;
   /** Settles when the latest call has; undefined while the pool is idle. */
   #latest: Promise<void> | undefined;
-  /** The job's failure, once a call has rejected with it. */
-  #reported: unknown;
   #closed = false;
 
   private constructor(job: Supervisor) {
@@ -42,7 +45,7 @@ export class Pool<M = Record<string, RankFunction>> implements AsyncDisposable {
     module: string | URL,
     options: LaunchOptions = {},
   ): Promise<Pool<M>> {
-    checkOptionsObject("start a pool", options);
+    checkOptionKeys("start a pool", options, POOL_OPTIONS);
     const job = await Supervisor.start(module, options, true);
     try {
       await job.loaded();
@@ -62,64 +65,62 @@ export class Pool<M = Record<string, RankFunction>> implements AsyncDisposable {
     args?: RankArgs<M[K]>,
     options: { signal?: AbortSignal } = {},
   ): Promise<RankResult<M[K]>[]> {
-    checkOptionsObject("run", options);
+    checkOptionKeys("run", options, RUN_OPTIONS);
     checkSignal("run", options.signal);
     if (this.#closed) {
       throw new MpiError("FREED", "Cannot run: the pool is closed; start a new one");
     }
     this.#job.checkExport("run", name);
     const { signal } = options, earlier = this.#latest;
-    let checked = checkArgs("run", args);
+    const parcel = packArgs("run", args);
     // A call that has to wait sees its arguments as they are now.
-    if (earlier || this.#job.failure) checked = snapshot(checked);
+    if (earlier || this.#job.failure) parcel.detach();
 
     const call = earlier
-      ? earlier.then(() => this.#call(name, checked, signal))
-      : this.#call(name, checked, signal);
+      ? earlier.then(() => this.#call(name, parcel, signal))
+      : this.#call(name, parcel, signal);
     const settle = () => void (this.#latest === settled && (this.#latest = undefined));
     const settled: Promise<void> = this.#latest = call.then(settle, settle);
     if (earlier && signal) await firstOf(earlier, signal);
     return await call as RankResult<M[K]>[];
   }
 
-  async #call(name: string, args: readonly unknown[], signal?: AbortSignal): Promise<unknown[]> {
+  async #call(name: string, args: Parcel, signal?: AbortSignal): Promise<unknown[]> {
     const job = this.#job;
     if (signal?.aborted) throw abortedBy(signal);
     if (job.ended) throw job.ended;
     // A rank can also fail between calls, in a timer. The next call is the first chance to say so.
-    if (job.failure && job.failure !== this.#reported) throw this.#reported = job.failure;
+    if (job.failure && job.failure !== job.reported) throw job.reported = job.failure;
     if (job.failure) await job.recover(signal);
     const onAbort = () => job.stop(abortedBy(signal!));
-    job.begin("run", name, args, false);
+    job.begin(name, args, false);
     signal?.addEventListener("abort", onAbort);
     try {
       return await job.results();
     } catch (error) {
       job.trace?.write();
-      throw this.#reported = error;
+      throw job.reported = error;
     } finally {
       signal?.removeEventListener("abort", onAbort);
     }
   }
 
-  /** Lets the calls already made finish, then ends the ranks. */
+  /**
+   * Lets the calls already made finish, and the ranks' own writes, then ends the ranks.
+   *
+   * @throws {MpiError} If a rank has failed since the last call.
+   */
   async close(): Promise<void> {
     this.#closed = true;
     await this.#latest;
-    await this.#job.close();
+    const job = this.#job;
+    await job.close();
+    if (job.failure && job.failure !== job.reported) throw job.reported = job.failure;
   }
 
   /** Calls `close`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
-  }
-}
-
-function snapshot(args: readonly unknown[]): readonly unknown[] {
-  try {
-    return structuredClone(args);
-  } catch (cause) {
-    throw uncloneableArgs("run", cause);
   }
 }
 

@@ -2,8 +2,9 @@
 
 import type { MessagePort } from "node:worker_threads";
 import type { BackendName } from "../backends/backend.ts";
+import type { PackedError } from "../core/packed_error.ts";
 import type { ThreadSetup } from "../runtime/rank_state.ts";
-import type { PackedError } from "./packed_error.ts";
+import type { Sealed } from "./parcel.ts";
 
 /** A rank's `workerData.mpi4deno`. */
 export interface RankSetup extends ThreadSetup {
@@ -15,21 +16,38 @@ export interface RankSetup extends ThreadSetup {
   readonly provided: string;
   readonly allocConf: string | undefined;
   readonly tagOutput: boolean;
-  /** Without FFI: where relays arrive. Unlike the parent's port, it can be read while blocked. */
+  /** The launcher's `Deno.args`. */
+  readonly programArgs: readonly string[];
+  /** The modules that were loading, in the ranks above this one, when each started the next. */
+  readonly loadingAbove: readonly string[];
+  /** For orders and reports. `parentPort` is left to the user's code. */
+  readonly port: MessagePort;
+  /** Shared, and indexed by `Ending`. Unlike a report, it can be read as the process exits. */
+  readonly ending: Int32Array;
+  /** Without FFI: where relays arrive. It has no listener, so it can be read while blocked. */
   readonly mail?: MessagePort;
   readonly trace: SharedArrayBuffer | undefined;
   /** What the back end's two halves tell each other. */
   readonly handover?: unknown;
 }
 
-/**
- * A list of a user's values, alone in a Set. Deno searches each message for ports, at 0.4 µs for every element
- * of every array, but does not look inside a Set.
- */
-export type Sealed = Set<readonly unknown[]>;
+/** The words that tell how far a job's threads have come in ending. */
+export const enum Ending {
+  /** 1 once the launcher has ordered them to close. */
+  Ordered,
+  /** How many have taken up the order, and how many have done all that their end calls for. */
+  Begun,
+  Done,
+  /** The first exit code other than 0 that one of them had set. */
+  ExitCode,
+  Length,
+}
 
-export const seal = (values: readonly unknown[]): Sealed => new Set([values]);
-export const unseal = ([values]: Sealed): readonly unknown[] => values!;
+/** Hears a port's messages. `port.on` would search each one for ports, which costs 1 µs. */
+export function listen<T>(port: MessagePort, hear: (message: T) => void): void {
+  port.addEventListener("message", (event) => hear((event as MessageEvent<T>).data));
+  port.start();
+}
 
 export interface RunOrder {
   type: "run";

@@ -1,21 +1,23 @@
 // The entry module of every rank's thread. `import.meta.main` is true in a worker's entry, so the
 // user's module cannot be it. There is no top-level await: the user's module imports this one back.
 
-import process from "node:process";
-import { parentPort, receiveMessageOnPort } from "node:worker_threads";
+import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { MemoryPolicy } from "../cuda/policy.ts";
 import { type Communicator, createCommunicator } from "../comm/communicator.ts";
 import { Context } from "../comm/context.ts";
+import { packError, unwrapSuppressed } from "../core/packed_error.ts";
+import { nextTurn, noteRealTimers } from "../core/timers.ts";
 import { configureAllocator } from "../memory/config.ts";
-import { nextTurn } from "../runtime/await.ts";
 import { heap } from "../runtime/heap.ts";
 import { failJob, stopError, withdraw } from "../runtime/job.ts";
 import { CONCLUDED } from "../runtime/layout.ts";
-import { endThread, rankState, resetRank, setup } from "../runtime/rank_state.ts";
+import { rankState, resetRank, setup } from "../runtime/rank_state.ts";
 import { newlyPendingRequests, rejectPendingRequests } from "../runtime/request.ts";
-import { packError, unwrapSuppressed } from "./packed_error.ts";
+import { loadModule } from "./load_module.ts";
+import { Parcel, unseal } from "./parcel.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
-import { seal, unseal } from "./protocol.ts";
+import { listen } from "./protocol.ts";
+import { ThreadEnd } from "./thread_end.ts";
 import type { RankBackend } from "../backends/backend.ts";
 import { joinBackend } from "../backends/choose.ts";
 
@@ -47,19 +49,22 @@ function conclude(hasResult: boolean): number | undefined {
 
 class Rank {
   readonly #setup: RankSetup;
-  readonly #port = parentPort!;
-  readonly #closeThread = globalThis.close.bind(globalThis);
+  readonly #port: MessagePort;
+  readonly #end: ThreadEnd;
   #backend!: RankBackend;
   #context!: Context;
   #world!: Communicator;
   #exports: Record<string, unknown> | undefined;
   /** Orders are carried out one at a time, after the module has loaded. */
   #queue: Promise<void>;
-  #ending = false;
   #warnedOfMessages = false;
 
   constructor(rankSetup: RankSetup) {
     this.#setup = rankSetup;
+    this.#port = rankSetup.port;
+    noteRealTimers();
+    // Under the command, the process's own are the command's.
+    Object.defineProperty(Deno, "args", { value: rankSetup.programArgs, writable: true });
     // The library's own frames can fill the usual ten, which would leave out the user's call.
     (Error as { stackTraceLimit?: number }).stackTraceLimit! += LIBRARY_FRAMES;
     rankState.report = (error, shared) => {
@@ -73,44 +78,13 @@ class Rank {
         take(id, buffer);
       }
     };
-    this.#catchEveryEnd();
-    this.#port.on("message", (order: Order) => this.#obey(order));
+    this.#end = new ThreadEnd(rankSetup.ending);
+    listen(this.#port, (order: Order) => this.#obey(order));
     this.#queue = this.#asUserCode(() => this.#load());
   }
 
-  #report(report: Report): void {
-    this.#port.postMessage(report);
-  }
-
-  /** Peers may hold this thread's addresses, so however it ends, it first stops the job. */
-  #catchEveryEnd(): void {
-    const end = (how: string) => {
-      if (this.#ending) return;
-      this.#ending = true;
-      failJob(new Error(`The rank's thread ended before its work did: ${how}`));
-      endThread();
-    };
-    addEventListener("error", (event) => {
-      event.preventDefault();
-      failJob(event.error);
-    });
-    addEventListener("unhandledrejection", (event) => {
-      event.preventDefault();
-      failJob(event.reason);
-    });
-    addEventListener("unload", () => end("it called Deno.exit"));
-    process.on("exit", () => {
-      const called = /process\.exit|\bexit \(node:process/.test(new Error().stack ?? "");
-      end(
-        called
-          ? "it called process.exit"
-          : "its event loop emptied, so it awaits something that nothing can resolve",
-      );
-    });
-    globalThis.close = () => {
-      end("it called close()");
-      this.#closeThread();
-    };
+  #report(report: Report, transfer?: ArrayBuffer[]): void {
+    this.#port.postMessage(report, transfer);
   }
 
   #obey(order: Order): void {
@@ -141,7 +115,7 @@ class Rank {
     const policy = new MemoryPolicy(provided);
     this.#context = new Context(this.#backend.joinWorld(policy), policy, true);
     this.#world = createCommunicator(this.#context);
-    const exports: Record<string, unknown> = this.#exports = await import(module);
+    const exports = this.#exports = await loadModule(module);
     const functions = Object.keys(exports).filter((name) => typeof exports[name] === "function");
     this.#report({ type: "loaded", functions });
   }
@@ -154,21 +128,18 @@ class Rank {
       resetRank();
       this.#context.reconnect(this.#backend.joinWorld(this.#context.policy));
     }
-    const value = await main(this.#world, ...unseal(args));
+    const value = await main(this.#world, ...unseal(args) as unknown[]);
     // A rejection that nobody handled is reported only on the next turn.
     await nextTurn();
+    const writing = last ? undefined : this.#end.finishWrites();
+    if (writing) await writing;
     const pending = newlyPendingRequests();
     this.#backend.endCall(last);
     warnOf("returned with requests pending", pending);
     if (last) this.#warnOfMessages();
+    const { sealed, transfer } = new Parcel(value, `return from ${name}`, "result").deliver();
     const others = conclude(value !== undefined);
-    if (others === undefined) return;
-    try {
-      this.#report({ type: "returned", value: seal([value]), others });
-    } catch (cause) {
-      const problem = `Cannot return the result of ${name}: ${(cause as Error).message}`;
-      throw new TypeError(`${problem}; return a value that structuredClone can copy`);
-    }
+    if (others !== undefined) this.#report({ type: "returned", value: sealed, others }, transfer);
   }
 
   #warnOfMessages(): void {
@@ -184,12 +155,13 @@ class Rank {
   }
 
   #close(failed: boolean): void {
-    this.#ending = true;
+    this.#port.unref();
     withdraw();
-    if (!failed) this.#warnOfMessages();
-    if (!failed) this.#backend.leave?.();
-    endThread();
-    this.#closeThread();
+    this.#end.inOrder(failed, () => {
+      if (failed) return;
+      this.#warnOfMessages();
+      this.#backend.leave?.();
+    });
   }
 }
 

@@ -1,45 +1,24 @@
 // The launcher's side of a job: it starts the threads, gives them calls, and learns how each ends.
 
-import { MessageChannel, type MessagePort, SHARE_ENV, Worker } from "node:worker_threads";
-import { describe, MpiError } from "../core/errors.ts";
-import { Control, createHeap } from "../runtime/control.ts";
 import type { LauncherBackend } from "../backends/backend.ts";
 import { openBackend } from "../backends/choose.ts";
-import { type JobSetup, kindsFor, type LaunchOptions, planJob } from "./options.ts";
-import { unpackError } from "./packed_error.ts";
-import { type Order, type RankSetup, type Report, seal, unseal } from "./protocol.ts";
+import { describe, MpiError } from "../core/errors.ts";
+import { describeFailure, exitCodeFor } from "../core/failure_report.ts";
+import { unpackError } from "../core/packed_error.ts";
+import { after } from "../core/timers.ts";
+import { Control, createHeap } from "../runtime/control.ts";
 import type { TraceFile } from "../trace/file.ts";
+import { abortedBy, launchError } from "./launch_errors.ts";
+import { type JobSetup, kindsFor, type LaunchOptions, planJob } from "./options.ts";
+import { type Parcel, unseal } from "./parcel.ts";
+import type { Relay, Report } from "./protocol.ts";
+import { RankThreads } from "./rank_threads.ts";
 
 /** After a failure, ranks get this many ms to unwind before the caller is told without them. */
 const FAILURE_GRACE = 400;
 /** The same for idle ranks, which only a busy timer of their own can hold up. */
 const CLOSE_GRACE = 5000;
-
-function startWorker(setup: RankSetup): Worker {
-  // This kind of worker can be unreferenced, but takes a remote entry only through a data URL.
-  const entry = setup.entry.startsWith("file:")
-    ? setup.entry
-    : `data:text/javascript,${encodeURIComponent(`import ${JSON.stringify(setup.entry)};`)}`;
-  const transferList = setup.mail ? [setup.mail] : [];
-  const workerData = { mpi4deno: setup };
-  // Without SHARE_ENV, Deno copies the environment, and prompts for permission to read it.
-  return new Worker(new URL(entry), { workerData, transferList, env: SHARE_ENV });
-}
-
-/** The error that a launch rejects with, for one that a rank reported. */
-function launchError(rank: number, cause: unknown, shared: boolean): MpiError {
-  if (cause instanceof MpiError) {
-    if (shared) return cause;
-    const { code, message, exitCode } = cause;
-    return new MpiError(code, message, { rank: cause.rank ?? rank, cause, exitCode });
-  }
-  const what = cause instanceof Error ? `${cause.name}: ${cause.message}` : describe(cause);
-  return new MpiError("RANK_FAILED", `Rank ${rank} failed with ${what}`, { rank, cause });
-}
-
-export function abortedBy(signal: AbortSignal): MpiError {
-  return new MpiError("ABORTED", "The job was aborted by its signal", { cause: signal.reason });
-}
+const LIBRARY_ROOT = new URL("../../", import.meta.url).href;
 
 export class Supervisor {
   readonly setup: JobSetup;
@@ -47,13 +26,14 @@ export class Supervisor {
   readonly size: number;
   /** The first failure since the last recovery. */
   failure: MpiError | undefined;
+  /** The failure that the caller has been told of. */
+  reported: unknown;
   /** Why no further call can run, once a thread is gone or the job has been closed. */
   ended: MpiError | undefined;
   readonly trace: TraceFile | undefined;
   readonly #backend: LauncherBackend;
   readonly #control: Control;
-  readonly #workers: Worker[] = [];
-  readonly #mailPorts: MessagePort[] = [];
+  readonly #threads: RankThreads;
   readonly #unlisten: () => void;
   #functions: string[] = [];
   #results: unknown[] = [];
@@ -62,7 +42,7 @@ export class Supervisor {
   /** Those who wait for a change in the state above. Each says whether it is satisfied. */
   readonly #watchers = new Set<() => boolean>();
 
-  /** Checks the arguments and starts the threads, without waiting for them to load. */
+  /** Checks the options and starts the threads, without waiting for them to load. */
   static async start(module: unknown, options: LaunchOptions, isPool = false): Promise<Supervisor> {
     const setup = planJob(module, options), path = options.trace;
     const tracing = path === undefined ? undefined : await import("../trace/file.ts");
@@ -73,13 +53,13 @@ export class Supervisor {
     return await backend.admit(isPool, (handover) => {
       if (options.signal?.aborted) throw abortedBy(options.signal);
       const job = { ...setup, provided, handover };
-      return new Supervisor(job, options.signal, trace(backend.place?.rank), backend);
+      return new Supervisor(job, options, trace(backend.place?.rank), backend);
     });
   }
 
   private constructor(
     setup: JobSetup,
-    signal: AbortSignal | undefined,
+    { signal, grace = 0 }: LaunchOptions,
     trace: TraceFile | undefined,
     backend: LauncherBackend,
   ) {
@@ -89,38 +69,43 @@ export class Supervisor {
     this.trace = trace;
     this.#backend = backend;
     this.#control = new Control(memory, setup.threads);
-    for (let thread = 0; thread < setup.threads; thread++) {
-      const mail = setup.ffi ? undefined : new MessageChannel();
-      if (mail) this.#mailPorts.push(mail.port1);
-      const worker = startWorker({
-        ...setup,
-        memory,
-        thread,
-        mail: mail?.port2,
-        trace: trace?.buffers[thread],
-      });
-      let crash: unknown = new Error("The rank's thread ended");
-      worker.on("message", (report: Report) => this.#hear(thread, report));
-      worker.on("error", (error) => crash = error);
-      worker.on("exit", () => this.#onExit(thread, crash));
-      this.#workers.push(worker);
-    }
+    this.#threads = new RankThreads({ ...setup, memory }, trace?.buffers, {
+      onReport: (thread, report) => this.#hear(thread, report),
+      onExit: (thread, crash) => this.#onExit(thread, crash),
+    });
+    let cancelGrace: (() => void) | undefined;
     const onAbort = () => {
-      this.stop(this.ended ??= abortedBy(signal!));
-      void this.close();
+      if (!setup.stopRequest) return this.#abort(abortedBy(signal!));
+      Atomics.store(setup.stopRequest, 0, 1);
+      cancelGrace = after(grace, () => this.#abort(abortedBy(signal!, grace)));
     };
+    const onUnload = () => this.#closeAtExit();
     signal?.addEventListener("abort", onAbort);
-    this.#unlisten = () => signal?.removeEventListener("abort", onAbort);
+    addEventListener("unload", onUnload);
+    this.#unlisten = () => {
+      cancelGrace?.();
+      signal?.removeEventListener("abort", onAbort);
+      removeEventListener("unload", onUnload);
+    };
   }
 
-  #hear(thread: number, report: Report): void {
-    if (report.type === "relay") return this.#mailPorts[report.to]!.postMessage(report);
+  /** Ends the job for good, at the caller's wish. */
+  #abort(error: MpiError): void {
+    if (this.#closing) this.#fail(error);
+    else this.stop(this.ended ??= error);
+    // Whoever closes a pool need not be told what they did themselves.
+    if (!this.#closing && this.failure === error) this.reported = error;
+    this.#changed();
+    void this.close();
+  }
+
+  #hear(thread: number, report: Exclude<Report, Relay>): void {
     if (report.type === "failed") {
       this.#fail(launchError(report.rank, unpackError(report.error), report.shared));
     } else this.#counts[report.type]++;
     if (report.type === "loaded") this.#functions = report.functions;
     if (report.type === "returned") {
-      this.#results[thread] = unseal(report.value)[0];
+      this.#results[thread] = unseal(report.value);
       this.#counts.returned += report.others;
     }
     this.#changed();
@@ -130,10 +115,16 @@ export class Supervisor {
     this.#counts.exited++;
     if (!this.ended) {
       // A rank reports its own end, unless its thread never got as far as running the library.
-      this.stop(launchError(thread, crash, false));
+      const error = launchError(thread, crash ?? new Error("The rank's thread ended"), false);
+      this.stop(error);
+      // Should it have died between stopping the job and saying why, nobody else will.
+      after(FAILURE_GRACE, () => {
+        if (!this.#closing) this.#fail(error);
+        this.#changed();
+      });
       const message = `Cannot run: the thread of rank ${thread} is gone; start a new pool`;
       this.ended = new MpiError("RANK_FAILED", message, { rank: thread, cause: this.failure });
-    }
+    } else if (crash) this.#fail(launchError(thread, crash, false));
     this.#changed();
   }
 
@@ -142,7 +133,7 @@ export class Supervisor {
     this.failure = error;
     if (this.#backend.abort) this.trace?.close();
     this.#backend.abort?.(error);
-    this.#tellAll({ type: "halt" });
+    this.#threads.tellAll({ type: "halt" });
   }
 
   /** Stops the present call from outside, unless a rank has stopped it and is about to say why. */
@@ -152,29 +143,25 @@ export class Supervisor {
     this.#changed();
   }
 
-  #tellAll(order: Order): void {
-    for (const worker of this.#workers) worker.postMessage(order);
-  }
-
   #changed(): void {
     for (const watcher of this.#watchers) if (watcher()) this.#watchers.delete(watcher);
     // Only a caller who waits keeps the process alive: never an idle pool, or a rank that runs on.
-    if (this.#watchers.size === 0) { for (const worker of this.#workers) worker.unref(); }
+    if (this.#watchers.size === 0) this.#threads.holdProcess(false);
   }
 
   /** Waits until `ready`, or for at most `limit` ms. */
   #until(ready: () => boolean, limit = Infinity): Promise<void> | undefined {
     if (ready()) return;
-    for (const worker of this.#workers) worker.ref();
+    this.#threads.holdProcess(true);
     return new Promise((resolve) => {
       let late = false;
-      const timer = limit === Infinity ? undefined : setTimeout(() => {
+      const cancel = limit === Infinity ? undefined : after(limit, () => {
         late = true;
         this.#changed();
-      }, limit);
+      });
       this.#watchers.add(() => {
         if (!late && !ready()) return false;
-        clearTimeout(timer);
+        cancel?.();
         resolve();
         return true;
       });
@@ -216,14 +203,10 @@ export class Supervisor {
   }
 
   /** Has every rank call a function, as soon as it has loaded. `results` tells how it ends. */
-  begin(action: string, name: string, args: readonly unknown[], last: boolean): void {
+  begin(name: string, args: Parcel, last: boolean): void {
     this.#results = new Array(this.setup.threads).fill(undefined);
     this.#counts.returned = 0;
-    try {
-      this.#tellAll({ type: "run", name, args: seal(args), reset: this.#wiped, last });
-    } catch (cause) {
-      throw uncloneableArgs(action, cause);
-    }
+    this.#threads.run({ name, reset: this.#wiped, last }, args);
     this.#wiped = false;
   }
 
@@ -253,24 +236,47 @@ export class Supervisor {
     return this.#closing ??= this.#close();
   }
 
+  /** How many ms the threads get to take up the order to close. */
+  #patience(): number {
+    return !this.failure ? CLOSE_GRACE : this.#allHalted() ? FAILURE_GRACE : 0;
+  }
+
   async #close(): Promise<void> {
-    this.#unlisten();
-    for (const port of this.#mailPorts) port.close();
     this.ended ??= new MpiError("FREED", "Cannot run: the pool is closed; start a new one");
-    const failed = this.failure !== undefined;
+    const failed = this.failure !== undefined, counts = this.#counts, threads = this.#threads;
+    threads.announceEnd();
     this.#control.stop({ code: "ABORTED", message: "It has ended" });
-    this.#tellAll({ type: "close", failed });
-    const grace = !failed ? CLOSE_GRACE : this.#allHalted() ? FAILURE_GRACE : 0;
-    await this.#until(() => this.#counts.exited === this.setup.threads, grace);
+    threads.tellAll({ type: "close", failed });
+    const patience = this.#patience();
+    const failedSince = () => !failed && this.failure !== undefined;
+    await this.#until(() => counts.exited === this.setup.threads || failedSince(), patience);
+    // A rank that is finishing its writes gets the time that they take.
+    await this.#until(() => counts.exited >= threads.closing || this.failure !== undefined);
+    if (failedSince()) await this.#until(() => counts.exited >= threads.closing, FAILURE_GRACE);
+    this.#unlisten();
+    threads.disconnect();
+    this.#passOnExitCode();
     this.trace?.close();
   }
-}
 
-export function uncloneableArgs(action: string, cause: unknown): TypeError {
-  return new TypeError(
-    `Cannot ${action}: args cannot be copied to the ranks (${
-      (cause as Error).message
-    }); pass values that structuredClone can copy`,
-    { cause },
-  );
+  /** An idle pool lets the process end, but its ranks' writes and exit listeners come first. */
+  #closeAtExit(): void {
+    // Under libmpi the back end has just closed it. Otherwise the process was told to exit.
+    if (this.busy || (this.#closing && !this.#backend.abort)) return;
+    void this.close();
+    this.#threads.blockUntilEnded(this.#patience());
+    this.#passOnExitCode();
+    if (!this.failure || this.failure === this.reported) return;
+    console.error("mpi4deno: %s", describeFailure(this.failure, LIBRARY_ROOT));
+    Deno.exitCode ||= exitCodeFor(this.failure);
+  }
+
+  /** The exit code that a rank set before it ended in order, or 0. */
+  get exitCode(): number {
+    return this.#threads.exitCode;
+  }
+
+  #passOnExitCode(): void {
+    if (this.exitCode !== 0) Deno.exitCode = this.exitCode;
+  }
 }

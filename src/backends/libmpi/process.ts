@@ -7,7 +7,8 @@ import { PROVIDED_KEY } from "../../core/memory_kinds.ts";
 import * as lib from "./library.ts";
 import { answer, check, libmpi, MPI, mpi } from "./library.ts";
 import { STOP_SIGNALS } from "../../core/stop_signals.ts";
-import { describeFailure } from "../../core/failure_report.ts";
+import { describeFailure, exitCodeFor } from "../../core/failure_report.ts";
+import { delay } from "../../core/timers.ts";
 import { detectLauncher, type Launcher } from "./launcher.ts";
 import { findLibmpi } from "./find_library.ts";
 import type { LauncherBackend, Tenant } from "../backend.ts";
@@ -44,6 +45,8 @@ export class MpiProcess implements LauncherBackend {
   readonly requestedKinds: string | undefined;
   readonly #host: Pick<Handover, "localRank" | "localSize">;
   #launches = 0;
+  /** The exit code that the rank of an earlier launch set, or 0. */
+  #earlierExitCode = 0;
   /** Settles when the latest launch has been admitted or refused. */
   #queue: Promise<unknown> = Promise.resolve();
   #present: { tenant: Tenant; isPool: boolean; left: Int32Array } | undefined;
@@ -109,7 +112,8 @@ export class MpiProcess implements LauncherBackend {
         "Cannot launch: a pool is open, and this process is one MPI rank; close the pool first",
       );
     }
-    while (Atomics.load(left, 0) === 0) await new Promise((resolve) => setTimeout(resolve, 2));
+    while (Atomics.load(left, 0) === 0) await delay(2);
+    this.#earlierExitCode = tenant.exitCode || this.#earlierExitCode;
   }
 
   /** Prints why this rank failed, and ends the whole job. */
@@ -123,7 +127,7 @@ export class MpiProcess implements LauncherBackend {
       "mpi4deno: %s",
       describeFailure(located, new URL("../../../", import.meta.url).href),
     );
-    this.#abort(error.exitCode ?? 1);
+    this.#abort(exitCodeFor(error));
   }
 
   #abort(exitCode: number): never {
@@ -135,8 +139,10 @@ export class MpiProcess implements LauncherBackend {
 
   /** After a failure MPI_Finalize would wait for ever, and without it MPICH may report success. */
   #finish(): void {
-    if (Deno.exitCode !== 0) this.#abort(Deno.exitCode);
     const { tenant, left } = this.#present ?? {};
+    // A code that the rank set is no failure, and the other ranks may still have work to finish.
+    const setByRank = tenant?.exitCode || this.#earlierExitCode;
+    if (Deno.exitCode !== 0 && Deno.exitCode !== setByRank) this.#abort(Deno.exitCode);
     if (tenant && left && Atomics.load(left, 0) === 0) {
       if (tenant.busy) {
         this.abort(new MpiError("ABORTED", "The process exited while its rank was at work"));
