@@ -1,5 +1,6 @@
 // Heat diffusion on a plate with cold edges, three heaters and a cooling pipe. Each rank holds one
 // tile. All ranks checkpoint to one .npy file, from which a later run goes on at any rank count.
+// SIGTERM or Ctrl-C makes it write a checkpoint and stop.
 //
 //   deno run -A examples/heat.ts [--ranks N] [--size 256] [--steps 6000] [--every 1000]
 //                                [--checkpoint heat.npy] [--image heat.png]
@@ -196,7 +197,9 @@ function writePng(path: string, field: Float64Array, size: number): void {
   Deno.writeFileSync(path, Buffer.concat(parts));
 }
 
-export default function main(comm: Communicator, settings: Settings): void {
+/** The command passes its words in place of the settings. */
+export default function main(comm: Communicator, given?: Settings | string): void {
+  const settings = typeof given === "object" ? given : parseFlags();
   const { size, steps, every, checkpoint, image } = settings;
   const report = (line: string) => comm.rank === 0 && console.log(line);
   using grid = comm.cartesian([0, 0]);
@@ -213,9 +216,11 @@ export default function main(comm: Communicator, settings: Settings): void {
   }
   while (step < steps) {
     tile.step();
-    if (++step % every !== 0 && step < steps) continue;
+    const stopping = ++step < steps && comm.shouldStop();
+    if (step % every !== 0 && step < steps && !stopping) continue;
     save(comm, tile, step, settings);
     report(`Saved step ${step} to ${checkpoint} from ${grid.dims.join(" by ")} tiles`);
+    if (stopping) return void report(`Stopped at step ${step}; run again to go on`);
   }
   if (comm.rank !== 0) return;
   const field = new Float64Array(Deno.readFileSync(checkpoint).buffer, HEADER_BYTES);
@@ -223,7 +228,7 @@ export default function main(comm: Communicator, settings: Settings): void {
   report(`Drew step ${step} in ${image}`);
 }
 
-if (import.meta.main) {
+function parseFlags(): Settings & { ranks: number | undefined } {
   const { values } = parseArgs({
     args: Deno.args,
     options: {
@@ -239,9 +244,14 @@ if (import.meta.main) {
     if (/^[1-9]\d*$/.test(values[name]!)) return Number(values[name]);
     throw new RangeError(`Cannot run with --${name} ${values[name]}; pass a positive integer`);
   };
-  const settings = { ...values, size: count("size"), steps: count("steps"), every: count("every") };
-  await launch(import.meta.url, {
-    ranks: values.ranks ? count("ranks") : undefined,
-    args: [settings],
-  });
+  const ranks = values.ranks ? count("ranks") : undefined;
+  return { ...values, ranks, size: count("size"), steps: count("steps"), every: count("every") };
+}
+
+if (import.meta.main) {
+  const { ranks, ...settings } = parseFlags();
+  const stop = new AbortController();
+  Deno.addSignalListener("SIGINT", () => stop.abort("SIGINT"));
+  if (Deno.build.os !== "windows") Deno.addSignalListener("SIGTERM", () => stop.abort("SIGTERM"));
+  await launch(import.meta.url, { ranks, args: [settings], signal: stop.signal, grace: 30_000 });
 }
