@@ -1,6 +1,6 @@
 // Awaiting: the same progress as a blocking wait, with the event loop left free.
 
-import { setImmediate } from "node:timers";
+import { holdEventLoop, nextTurn } from "../core/timers.ts";
 import { callSite } from "./call_site.ts";
 import { heap } from "./heap.ts";
 import { AWAITING, BELL, threadRecord } from "./layout.ts";
@@ -45,10 +45,6 @@ let driving = false;
 /** Timers have a grain of 1 ms, so unannounced work is polled on every turn for a while first. */
 const EAGER_TURNS = 200;
 
-export function nextTurn(): Promise<void> {
-  return new Promise((resolve) => setImmediate(resolve));
-}
-
 export function isAwaiting(): boolean {
   return driving;
 }
@@ -79,7 +75,7 @@ function expire(): number {
 
 async function drive(): Promise<void> {
   driving = true;
-  let keepAlive: ReturnType<typeof setInterval> | undefined;
+  let keepAlive: (() => void) | undefined;
   try {
     for (let quietTurns = 0; waiters.size > 0; quietTurns++) {
       const armed = armBell(AWAITING, 0);
@@ -92,7 +88,7 @@ async function drive(): Promise<void> {
       if (moved || (isWatching() && quietTurns < EAGER_TURNS)) await nextTurn();
       else {
         // A pending waitAsync does not keep the event loop alive.
-        keepAlive ??= setInterval(() => {}, 2 ** 30);
+        keepAlive ??= holdEventLoop();
         if (await Atomics.waitAsync(heap.words, bell, armed, span).value !== "timed-out") {
           quietTurns = 0;
         }
@@ -102,7 +98,7 @@ async function drive(): Promise<void> {
     for (const waiter of waiters) waiter.reject(error);
     waiters.clear();
   } finally {
-    clearInterval(keepAlive);
+    keepAlive?.();
     driving = false;
   }
 }

@@ -92,7 +92,7 @@ function communicatorReaders(backend: string): Record<string, Reader> {
     },
     after: (result) => ({ source: Object(result).source }),
   };
-  const others = { dup: {}, split: {}, cartesian: {}, openFile: {}, abort: {} };
+  const others = { dup: {}, split: {}, cartesian: {}, openFile: {}, abort: {}, shouldStop: {} };
   return { ...Object.fromEntries(withTwins), ssend: send, sendrecv, ...others };
 }
 
