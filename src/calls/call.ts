@@ -46,10 +46,10 @@ export class Call<B extends Located = TypedArray> extends Task implements Signat
   declare length: number;
   declare detail: number;
   /** The algorithm to run. The name in `word` differs for objects and for making communicators. */
-  declare readonly operation: Operation;
-  declare readonly blocking: boolean;
-  declare readonly type: ElementType;
-  declare readonly root: number;
+  declare operation: Operation;
+  declare blocking: boolean;
+  declare type: ElementType;
+  declare root: number;
   declare reduction: Reduction | undefined;
   declare input: B | undefined;
   /** The length of `input`, which would take 7 ns to read again. */
@@ -73,25 +73,31 @@ export class Call<B extends Located = TypedArray> extends Task implements Signat
 
   constructor(operation: Operation, blocking: boolean, type: ElementType, root: number) {
     super();
-    this.word = 0;
-    this.length = NONE;
-    this.detail = 0;
     this.operation = operation;
     this.blocking = blocking;
     this.type = type;
     this.root = root;
-    this.reduction = undefined;
-    this.input = undefined;
-    this.inputLength = 0;
-    this.output = undefined;
-    this.sendCounts = undefined;
-    this.recvCounts = undefined;
-    this.data = undefined;
-    this.caller = undefined;
-    this.isOwn = false;
-    this.refusal = undefined;
-    this.driver = undefined;
-    this.next = undefined;
+    this.word = this.inputLength = 0;
+    this.length = NONE;
+    this.next = this.refusal = undefined;
+    this.clear();
+  }
+
+  /** Makes a call that has ended well ready for another use, and lets go of its buffers. */
+  clear(): void {
+    this.done = this.isOwn = false;
+    this.detail = 0;
+    this.value =
+      this.reduction =
+      this.input =
+      this.output =
+      this.data =
+        undefined;
+    this.sendCounts =
+      this.recvCounts =
+      this.caller =
+      this.driver =
+        undefined;
   }
 
   /** Takes `into` for a result of `length` elements, or makes a new buffer of the input's kind. */

@@ -18,6 +18,7 @@ export interface Signature {
 }
 
 const NONBLOCKING = 1 << 7;
+export const TYPE_SHIFT = 8, REDUCTION_SHIFT = 12;
 
 /** A root needs 16 bits at most where signatures are compared, and is cut to that elsewhere. */
 export function packWord(
@@ -27,14 +28,15 @@ export function packWord(
   reductionCode: number,
   root: number,
 ): number {
-  return operation.code | (blocking ? 0 : NONBLOCKING) | type.code << 8 | reductionCode + 1 << 12 |
+  return operation.code | (blocking ? 0 : NONBLOCKING) | type.code << TYPE_SHIFT |
+    reductionCode + 1 << REDUCTION_SHIFT |
     root + 1 << 16;
 }
 
 /** Writes a call as in `allreduce(Float32Array[4], sum)`. */
 export function describeCall({ word, length }: Signature, root = (word >>> 16) - 1): string {
-  const operation = OPERATIONS[word & 127]!, type = ELEMENT_TYPES[word >> 8 & 15]!;
-  const reduction = REDUCTION_NAMES[(word >> 12 & 15) - 1];
+  const operation = OPERATIONS[word & 127]!, type = ELEMENT_TYPES[word >> TYPE_SHIFT & 15]!;
+  const reduction = REDUCTION_NAMES[(word >> REDUCTION_SHIFT & 15) - 1];
   const parts: string[] = [];
   if (operation.carriesData && type !== OBJECT) {
     parts.push(length === NONE ? type.name : `${type.name}[${length}]`);

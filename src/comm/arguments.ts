@@ -52,14 +52,6 @@ export function checkKeys(action: string, options: object, known: readonly strin
   }
 }
 
-/** An integer from 0 to `max`. */
-export function checkIndex(action: string, name: string, value: unknown, max: number): number {
-  if (typeof value === "number" && (value | 0) === value && value >= 0 && value <= max) {
-    return value | 0;
-  }
-  return checkInteger(action, name, value, 0, max);
-}
-
 /** One count per rank. If `total` is given, they must add up to it. */
 export function checkCounts(
   action: string,

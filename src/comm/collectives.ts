@@ -8,6 +8,7 @@ import * as signature from "../calls/signature.ts";
 import * as buffers from "../core/buffers.ts";
 import type { Located } from "../core/buffers.ts";
 import { evenCounts, fingerprintOf, totalOf } from "../core/counts.ts";
+import { checkInteger } from "../core/errors.ts";
 import * as types from "../core/element_types.ts";
 import type { ElementType, TypedArray } from "../core/element_types.ts";
 import * as reductions from "../core/reductions.ts";
@@ -28,10 +29,11 @@ const { BY_COUNTS, EVENLY, ROOT, WHOLE } = op;
 const { NONE, packWord } = signature;
 const { elementCount } = buffers;
 const { elementTypeOf, FLOAT64, lengthOf, UINT8 } = types;
-const { builtinReduction } = reductions;
+const { REDUCTIONS_BY_NAME } = reductions;
 const { createRequest } = requests;
+const { keys } = Object;
 const { complete } = waiting;
-const { checkCounts, checkIndex, checkKeys } = checks;
+const { checkCounts, checkKeys } = checks;
 
 export type CollectiveOptions =
   & RootOptions
@@ -40,6 +42,9 @@ export type CollectiveOptions =
   & SendCountsOptions;
 
 const aNumber = new Float64Array(1);
+
+/** Blocking calls reuse one record. Making each its own adds a fifth to a program's first calls. */
+const spare: { call: Call | undefined } = { call: undefined };
 
 /**
  * Makes a call and returns its result, or starts it and returns a request. `argument` is the
@@ -60,13 +65,17 @@ export function collective<Result>(
   let root = operation.rooted ? 0 : NONE, into: Data | undefined;
   let counts: ArrayLike<number> | undefined;
   if (options !== undefined && options !== null) {
-    checkKeys(action, options, operation.options);
     const given = operation.rooted ? options.root : undefined;
-    if (given !== undefined) root = checkIndex(action, "root", given, size - 1);
     if (operation.result === "into") into = options.into;
     if (operation.givesCounts || operation.cut === BY_COUNTS) {
       counts = operation.sources === ROOT ? options.sendCounts : options.recvCounts;
     }
+    const used = (given === undefined ? 0 : 1) + (into === undefined ? 0 : 1) +
+      (counts === undefined ? 0 : 1);
+    if (used === 0 || keys(options).length !== used) checkKeys(action, options, operation.options);
+    if (typeof given === "number" && (given | 0) === given && given >= 0 && given < size) {
+      root = given | 0;
+    } else if (given !== undefined) checkInteger(action, "root", given, 0, size - 1);
   }
   const receives = !operation.toRoot || root === rank, scatters = operation.result === "target";
   const isScalar = (typeof data === "number" || typeof data === "bigint") && blocking &&
@@ -94,19 +103,28 @@ export function collective<Result>(
     }
   }
   if (scatters) {
-    const wanted = checks.checkTarget(action, argument);
-    if (input !== undefined) checks.checkSameType(action, "target", wanted, type);
+    const wanted = elementTypeOf(argument) ?? checks.checkTarget(action, argument);
+    if (input !== undefined && wanted !== type) {
+      checks.checkSameType(action, "target", wanted, type);
+    }
     type = wanted;
     if (typeof argument !== "function") into = argument as Data;
   }
-  const call: Call = new Call<Located>(operation, blocking, type, root);
+  let call = blocking ? spare.call : undefined;
+  if (call === undefined) call = new Call<Located>(operation, blocking, type, root);
+  else {
+    spare.call = undefined;
+    call.operation = operation;
+    call.type = type;
+    call.root = root;
+  }
   call.input = input;
   call.inputLength = length;
-  if (!operation.varies) call.length = length;
+  call.length = operation.varies ? NONE : length;
 
   let reductionCode = NONE;
   if (operation.folds) {
-    let reduction = builtinReduction(argument);
+    let reduction = REDUCTIONS_BY_NAME.get(argument);
     if (reduction === undefined || (reduction.family === "bitwise" && type.family === "float")) {
       const takesOwn = !isScalar && operation !== op.EXSCAN && checks.isUserOp(argument);
       if (!takesOwn) checks.refuseOp(action, argument, type);
@@ -139,16 +157,20 @@ export function collective<Result>(
     call.output = input;
     call.data = data as Data;
   } else if (receives && operation.carriesData) {
-    let output: Located | undefined;
-    if (into === data) output = input;
-    else if (into !== undefined) {
-      output = context.hostOnly && elementTypeOf(into) === type && lengthOf(into as TypedArray) > 0
-        ? into as TypedArray
-        : locateResult(context, action, scatters ? "target" : "into", into, type);
+    let output: Located | undefined, room = 0;
+    if (into !== undefined) {
+      if (into === data && input !== undefined) output = input;
+      else if (context.hostOnly && elementTypeOf(into) === type) output = into as TypedArray;
+      if (output !== undefined) room = output === input ? length : lengthOf(output as TypedArray);
+      if (room === 0 && output !== input) output = undefined;
+      if (output === undefined) {
+        output = locateResult(context, action, scatters ? "target" : "into", into, type);
+        room = elementCount(output);
+      }
     }
     call.data = into;
     if (output !== undefined && (expected !== undefined || scatters)) {
-      if (expected !== undefined && elementCount(output) !== expected) {
+      if (expected !== undefined && room !== expected) {
         throw call.wrongLength(scatters ? "target" : "into", output, expected);
       }
       call.output = output;
@@ -162,7 +184,9 @@ export function collective<Result>(
 
   if (blocking) {
     context.collectives.start(call);
-    const result = complete(call);
+    const result = call.done && !call.failed ? call.value : complete(call);
+    call.clear();
+    spare.call = call;
     return (!isScalar ? result : receives ? aNumber[0] : undefined) as Result;
   }
   if ((input !== undefined && !isSteady(data as Data)) || (call.data && !isSteady(call.data))) {

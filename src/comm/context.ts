@@ -6,10 +6,16 @@ import type { ElementType } from "../core/element_types.ts";
 import { MpiError } from "../core/errors.ts";
 import type { MemoryPolicy } from "../cuda/policy.ts";
 import type { Data } from "../memory/memory.ts";
-import * as pending from "../runtime/pending.ts";
+import { heap } from "../runtime/heap.ts";
+import * as job from "../runtime/job.ts";
+import * as layout from "../runtime/layout.ts";
+import * as requests from "../runtime/pending.ts";
 import { onReset, rankState } from "../runtime/rank_state.ts";
 
-const { enterLibrary } = pending;
+const { words } = heap;
+const { stopped } = job;
+const { STATE } = layout;
+const { activity, enterLibrary, pending } = requests;
 
 /** The communicators, other than the world, that have not been freed. */
 const derived = new Set<Context>();
@@ -20,7 +26,7 @@ onReset(() => {
 });
 
 /** The state behind one communicator, shared with its `objects`. */
-export class Context implements pending.Owner {
+export class Context implements requests.Owner {
   readonly rank: number;
   readonly size: number;
   readonly policy: MemoryPolicy;
@@ -60,10 +66,18 @@ export class Context implements pending.Owner {
     );
   }
 
-  /** Begins a call that communicates. `starts` is as for `enterLibrary`. */
-  enter(action: string, starts = false): void {
-    if (this.freed) this.checkLive(action);
-    enterLibrary(starts);
+  /**
+   * Begins a call that communicates. One that only `starts` a message leaves pending receives alone,
+   * since looking for their messages would delay it.
+   */
+  enter(action: string, starts: boolean = false): void {
+    if (
+      pending.length > (starts ? activity.receives : 0) || this.freed || activity.combining ||
+      words[STATE >> 2] !== 0 || stopped.by !== undefined
+    ) {
+      this.checkLive(action);
+      enterLibrary();
+    }
   }
 
   /** Where a buffer is. Under a host assertion an array goes straight through. */

@@ -5,9 +5,10 @@ import * as channel from "../calls/channel.ts";
 import type { Envelope, Received, SendMode } from "../calls/channel.ts";
 import * as buffers from "../core/buffers.ts";
 import type { Located } from "../core/buffers.ts";
+import * as errors from "../core/errors.ts";
 import * as types from "../core/element_types.ts";
 import type { ArrayType, ElementType, TypedArray } from "../core/element_types.ts";
-import { backingOf } from "../memory/backing.ts";
+import * as backing from "../memory/backing.ts";
 import type { Data } from "../memory/memory.ts";
 import type { Completion } from "../runtime/pending.ts";
 import * as userData from "../memory/data.ts";
@@ -25,10 +26,13 @@ const { checkData } = userData;
 const { ANY } = channel;
 const { elementCount, onHost } = buffers;
 const { elementTypeOf, lengthOf } = types;
-const { createRequest } = requests;
-const { DONE, PlainTask } = tasks;
+const { checkInteger } = errors;
+const { backingOf, lent } = backing;
+const { createRequest, endedRequest } = requests;
+const { DONE } = tasks;
+const { keys } = Object;
 const { complete } = waiting;
-const { checkIndex, checkKeys, checkTarget, PROC_NULL } = checks;
+const { checkKeys, checkTarget, PROC_NULL } = checks;
 
 /** A buffer to fill, or the type of a new one. */
 export type Target = Data | ArrayType;
@@ -36,43 +40,44 @@ export type Target = Data | ArrayType;
 /** No channel makes a send of this size wait. */
 export const NEVER_WAITS_BYTES = 4096;
 
-const SEND_KEYS = ["tag"], RECV_KEYS = ["source", "tag"];
+export const SEND_KEYS: readonly string[] = ["tag"];
+const RECV_KEYS = ["source", "tag"];
 const SENDRECV_KEYS = [...RECV_KEYS, "sendTag", "recvTag"];
 
 export function checkDest(context: Context, action: string, dest: number): number {
-  return dest === PROC_NULL ? dest : checkIndex(action, "dest", dest, context.size - 1);
+  return dest === PROC_NULL ? dest : checkInteger(action, "dest", dest, 0, context.size - 1) | 0;
 }
 
-export function sendTagOf(context: Context, action: string, options?: SendOptions): number {
-  if (options === undefined || options === null) return 0;
-  checkKeys(action, options, SEND_KEYS);
-  const { tag } = options;
-  return tag === undefined ? 0 : checkIndex(action, "tag", tag, context.channel.maxTag);
-}
-
-/** What `matchOf` returns. A new object would be one more for every receive. */
+/** What `matchOf` returns. A new object would be one more for every call. */
 const match = { source: ANY, tag: ANY };
 
-/** The source and tag that a receive's options ask for. They are valid until the next call. */
+/** The source and tag in a call's options, or ANY. They are valid until the next call. */
 export function matchOf(
   context: Context,
   action: string,
   options: RecvOptions | undefined,
-  keys: readonly string[] = RECV_KEYS,
+  known: readonly string[] = RECV_KEYS,
 ): typeof match {
-  let source: number | undefined, tag: number | undefined;
-  if (options !== undefined && options !== null) {
-    checkKeys(action, options, keys);
-    source = options.source;
-    tag = options.tag;
+  match.source = match.tag = ANY;
+  if (options === undefined || options === null) return match;
+  const source = known === SEND_KEYS ? undefined : options.source, { tag } = options;
+  const used = (source === undefined ? 0 : 1) + (tag === undefined ? 0 : 1);
+  if (used === 0 || keys(options).length !== used) checkKeys(action, options, known);
+  if (source !== undefined) {
+    const { size } = context, fits = typeof source === "number" && (source | 0) === source;
+    if (!(fits && (source >= 0 ? source < size : source === PROC_NULL))) {
+      checkInteger(action, "source", source, 0, size - 1);
+    }
+    match.source = source | 0;
   }
-  if (source === undefined) match.source = ANY;
-  else if (source === PROC_NULL) match.source = PROC_NULL;
-  else match.source = checkIndex(action, "source", source, context.size - 1);
-  // A Message from PROC_NULL has no tag.
-  match.tag = tag === undefined || (tag === ANY && source === PROC_NULL)
-    ? ANY
-    : checkIndex(action, "tag", tag, context.channel.maxTag);
+  if (tag !== undefined) {
+    const { maxTag } = context.channel, fits = typeof tag === "number" && (tag | 0) === tag;
+    // A Message from PROC_NULL has the tag ANY.
+    if (!(fits && (tag >= 0 ? tag <= maxTag : tag === ANY && options.source === PROC_NULL))) {
+      checkInteger(action, "tag", tag, 0, maxTag);
+    }
+    match.tag = tag | 0;
+  }
   return match;
 }
 
@@ -102,37 +107,49 @@ export function send(
 ): MpiRequest<void> | undefined {
   const blocking = mode !== "isend";
   context.enter(mode, !blocking);
-  dest = checkDest(context, mode, dest);
-  const tag = sendTagOf(context, mode, options);
+  const isRank = typeof dest === "number" && (dest | 0) === dest && dest >= 0 &&
+    dest < context.size;
+  if (!isRank && dest !== PROC_NULL) checkDest(context, mode, dest);
+  const given = options === undefined ? ANY : matchOf(context, mode, options, SEND_KEYS).tag;
+  const tag = given < 0 ? 0 : given;
   let type = elementTypeOf(data), located = data as Located;
   let count = type === undefined ? 0 : lengthOf(data as TypedArray);
   if (type === undefined || count === 0 || !context.hostOnly) {
     located = context.locate(mode, data, type = checkData(mode, "data", data));
     count = elementCount(located);
   }
-  if (dest === PROC_NULL) return blocking ? undefined : createRequest(DONE);
+  if (dest === PROC_NULL) return blocking ? undefined : endedRequest(undefined);
   if (!blocking && count * type.bytes > NEVER_WAITS_BYTES && !isSteady(data)) {
-    const holds = new Holds(), steady = holds.input(data, located, type);
-    const start = () => transmit(context, steady, type, count, dest, tag, mode);
-    return holds.request(context, start, () => {});
+    return sendHeld(context, data, located, type, dest, tag);
   }
-  const task = transmit(context, located, type, count, dest, tag, mode);
+  const task = context.channel.send(located, type, count, dest | 0, tag, mode);
+  context.messagesSent++;
+  context.bytesSent += count * type.bytes;
+  if (task === DONE) return blocking ? undefined : endedRequest(undefined);
   if (!blocking) return createRequest(task, undefined, context);
-  if (task !== DONE) complete(task);
+  complete(task);
 }
 
-function fromNobody(type: ElementType, target: Target): Task<Received> {
+function sendHeld(
+  context: Context,
+  data: Data,
+  located: Located,
+  type: ElementType,
+  dest: number,
+  tag: number,
+): MpiRequest<void> {
+  const holds = new Holds(), steady = holds.input(data, located, type);
+  const start = () => transmit(context, steady, type, elementCount(steady), dest, tag, "isend");
+  return holds.request(context, start, () => {});
+}
+
+function fromNobody(type: ElementType, target: Target): Received {
   const data = typeof target === "function"
     ? new type.array(0)
     : target.length === 0
     ? target
     : target.subarray(0, 0);
-  return new PlainTask<Received>("nothing").resolve({
-    data,
-    source: PROC_NULL,
-    tag: ANY,
-    count: 0,
-  });
+  return { data, source: PROC_NULL, tag: ANY, count: 0 };
 }
 
 /** Puts the caller's own target, or its filled part, in place of what stood for it. */
@@ -160,11 +177,13 @@ export function receive(
   }
   const standsIn = located !== undefined && located !== target;
   if (source === PROC_NULL) {
-    return blocking ? fromNobody(type, target).value : createRequest(fromNobody(type, target));
+    return blocking ? fromNobody(type, target) : endedRequest(fromNobody(type, target));
   }
   if (!blocking && located !== undefined) {
     const needsHolds = standsIn ||
-      (channel.exposesTargets ? !isSteady(target as Data) : backingOf(target as TypedArray));
+      (channel.exposesTargets
+        ? !isSteady(target as Data)
+        : lent.backings && backingOf(target as TypedArray));
     if (needsHolds) return receiveHeld(context, target as Data, located, type, source, tag);
   }
   const task = channel.recv(located, type, capacity, source, tag, action, blocking);
@@ -213,17 +232,28 @@ export function sendrecv(
   const action = "sendrecv", { channel } = context;
   context.enter(action);
   const { source, tag } = matchOf(context, action, options, SENDRECV_KEYS);
-  let sendTag = options?.sendTag, recvTag = options?.recvTag;
-  if (sendTag === undefined) sendTag = tag < 0 ? 0 : tag;
-  else sendTag = checkIndex(action, "sendTag", sendTag, channel.maxTag);
-  recvTag = recvTag === undefined ? tag : checkIndex(action, "recvTag", recvTag, channel.maxTag);
-  dest = checkDest(context, action, dest);
-  const sendType = checkData(action, "data", data), type = checkTarget(action, target);
-  let outgoing = context.locate(action, data, sendType), located: Located | undefined = outgoing;
-  if (target !== data) {
-    located = typeof target === "function" ? undefined : context.locate(action, target, type);
+  let sendTag = tag < 0 ? 0 : tag, recvTag = tag;
+  if (options?.sendTag !== undefined) {
+    sendTag = checkInteger(action, "sendTag", options.sendTag, 0, channel.maxTag) | 0;
   }
-  const count = elementCount(outgoing), capacity = located ? elementCount(located) : 0;
+  if (options?.recvTag !== undefined) {
+    recvTag = checkInteger(action, "recvTag", options.recvTag, 0, channel.maxTag) | 0;
+  }
+  dest = checkDest(context, action, dest);
+  let sendType = elementTypeOf(data), type = elementTypeOf(target);
+  let outgoing = data as Located, located = target as Located | undefined, count = 0, capacity = 0;
+  if (
+    !sendType || !type || !context.hostOnly || (count = lengthOf(data as TypedArray)) === 0 ||
+    (capacity = lengthOf(target as TypedArray)) === 0
+  ) {
+    sendType = checkData(action, "data", data);
+    type = checkTarget(action, target);
+    count = elementCount(located = outgoing = context.locate(action, data, sendType));
+    if (target !== data) {
+      located = typeof target === "function" ? undefined : context.locate(action, target, type);
+    }
+    capacity = located ? elementCount(located) : 0;
+  }
 
   let sending = DONE;
   if (dest !== PROC_NULL) {
@@ -239,9 +269,11 @@ export function sendrecv(
       mayWait ? action : "send",
     );
   }
-  const receiving = source === PROC_NULL
-    ? fromNobody(type, target)
-    : channel.recv(located, type, capacity, source, recvTag, action, sending.done);
+  if (source === PROC_NULL) {
+    complete(sending);
+    return fromNobody(type, target);
+  }
+  const receiving = channel.recv(located, type, capacity, source, recvTag, action, sending.done);
   if (sending !== DONE) complete(sending);
   const received = complete(receiving);
   return located && located !== target ? withTarget(received, target as Data, capacity) : received;

@@ -5,15 +5,15 @@ import { NONE } from "../calls/signature.ts";
 import { offsetsOf } from "../core/counts.ts";
 import { deserialize } from "../core/deserialize.ts";
 import { OBJECT } from "../core/element_types.ts";
-import { describe } from "../core/errors.ts";
+import { checkInteger, describe } from "../core/errors.ts";
 import { serialize } from "../core/serialize.ts";
 import { createRequest, type MpiRequest } from "../runtime/request.ts";
 import { DONE, PlainTask, type Task } from "../runtime/task.ts";
 import { complete } from "../runtime/wait.ts";
-import { checkIndex, checkKeys, PROC_NULL } from "./arguments.ts";
+import { checkKeys, PROC_NULL } from "./arguments.ts";
 import { runOwn } from "./collectives.ts";
 import type { Context } from "./context.ts";
-import { checkDest, matchOf, NEVER_WAITS_BYTES, sendTagOf, transmit } from "./messages.ts";
+import { checkDest, matchOf, NEVER_WAITS_BYTES, SEND_KEYS, transmit } from "./messages.ts";
 import type { Message, Pieces, RecvOptions, RootOptions, SendOptions } from "./options.ts";
 
 /**
@@ -105,7 +105,7 @@ export class Objects implements ObjectCommunicator {
     const context = this.#context;
     context.enter(action);
     dest = checkDest(context, action, dest);
-    const tag = sendTagOf(context, action, options);
+    const tag = Math.max(0, matchOf(context, action, options, SEND_KEYS).tag);
     let bytes = pack(value);
     if (dest === PROC_NULL) return DONE;
     // The serializer reuses its buffer, so a send that may outlast this call needs a copy.
@@ -186,7 +186,7 @@ export class Objects implements ObjectCommunicator {
     this.#context.enter(action);
     if (options !== undefined && options !== null) checkKeys(action, options, op.BCAST.options);
     const { root = 0 } = options ?? {};
-    return checkIndex(action, "root", root, this.#context.size - 1);
+    return checkInteger(action, "root", root, 0, this.#context.size - 1) | 0;
   }
 
   #bcastBytes(bytes: Uint8Array, root: number): void {

@@ -70,10 +70,8 @@ const prototype = Object.getPrototypeOf(Int8Array.prototype);
 const tagGetter = Object.getOwnPropertyDescriptor(prototype, Symbol.toStringTag)!.get!;
 const lengthGetter = Object.getOwnPropertyDescriptor(prototype, "length")!.get!;
 
-/** `array.length`, at the same cost for every kind of array. */
-export function lengthOf(array: TypedArray): number {
-  return lengthGetter.call(array);
-}
+/** `array.length`, at the same cost for every kind of array. Bound, it is nothing for V8 to compile. */
+export const lengthOf: (array: TypedArray) => number = Function.prototype.call.bind(lengthGetter);
 
 /** The element type of a typed array, or undefined for any other value. */
 export function elementTypeOf(value: unknown): ElementType | undefined {

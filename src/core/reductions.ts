@@ -43,10 +43,12 @@ export const REDUCTION_NAMES: readonly string[] = [
   "user operation",
 ];
 
-const byName = new Map<unknown, Reduction>(BUILTIN_REDUCTIONS.map((op) => [op.name, op]));
+export const REDUCTIONS_BY_NAME: ReadonlyMap<unknown, Reduction> = new Map(
+  BUILTIN_REDUCTIONS.map((op) => [op.name, op]),
+);
 
 export function builtinReduction(name: unknown): Reduction | undefined {
-  return byName.get(name);
+  return REDUCTIONS_BY_NAME.get(name);
 }
 
 export function userReduction(combine: Reduction["combine"], width: number): Reduction {

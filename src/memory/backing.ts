@@ -58,17 +58,20 @@ export abstract class Backing {
 
   /** Lets a request that is given only a view of `buffer` hold these bytes. */
   protected notice(buffer: ArrayBuffer): void {
-    (backingsByBuffer ??= new WeakMap()).set(buffer, this);
+    (lent.backings ??= new WeakMap()).set(buffer, this);
   }
 
   protected abstract end(): void;
 }
 
-let backingsByBuffer: WeakMap<ArrayBufferLike, Backing> | undefined;
+/** By the buffers of their views. Undefined until a Memory is first viewed. */
+export const lent: { backings: WeakMap<ArrayBufferLike, Backing> | undefined } = {
+  backings: undefined,
+};
 
 /** The backing whose end would empty a view, if there is one. */
 export function backingOf(view: ArrayBufferView): Backing | undefined {
-  return backingsByBuffer?.get(view.buffer);
+  return lent.backings?.get(view.buffer);
 }
 
 /** Empties every view of a buffer. False if it is detached already, or has been made to refuse. */

@@ -15,15 +15,16 @@ const { SCRATCH_HALF } = layout;
 export const SCRATCH: number = layout.workspace(setup.thread) + layout.SCRATCH | 0;
 
 /** `to = left op right`, at heap offsets. It may touch up to 15 bytes past the end of each. */
-export type Fold = (to: number, left: number, right: number, bytes: number) => void;
+type Fold = (to: number, left: number, right: number, bytes: number) => void;
 /** Folds the scratch's second half into its first, from offset `to` on. Faster than a Fold. */
 export type ScratchFold = (to: number, bytes: number) => void;
 
-const { table } = instantiate<{ table: WebAssembly.Table }>(FOLDS);
+/** As fold_source.ts describes it. */
+export const { table }: { table: WebAssembly.Table } = instantiate(FOLDS);
 const folds = new Array<Fold | undefined>(16 * ELEMENT_TYPES.length).fill(undefined);
 const scratchFolds = new Array<ScratchFold | undefined>(folds.length).fill(undefined);
 
-export function foldFor(reduction: Reduction, type: ElementType): Fold {
+function foldFor(reduction: Reduction, type: ElementType): Fold {
   const index = type.code << 4 | reduction.code;
   return folds[index] ??= table.get(2 * index) as Fold;
 }
@@ -35,18 +36,14 @@ export function scratchFoldFor(reduction: Reduction, type: ElementType): Scratch
 
 const LOR = builtinReduction("lor")!;
 
-/** The fold of one operand, which is left at `to` or where it is: that offset is returned. */
+/** Finishes a fold of one operand: a logical result is 0 or 1 even with nothing to combine. */
 export function foldAlone(
   reduction: Reduction,
   type: ElementType,
-  to: number,
-  operand: number,
+  at: number,
   bytes: number,
-): number {
-  // A logical result is 0 or 1 even if there is nothing to combine it with.
-  if (reduction.family !== "logical") return operand;
-  foldFor(LOR, type)(to, operand, operand, bytes);
-  return to;
+): void {
+  if (reduction.family === "logical") foldFor(LOR, type)(at, at, at, bytes);
 }
 
 /** Two pieces of this size stay in the first-level cache. */
@@ -68,7 +65,7 @@ export function foldInto(
     if (next) {
       copyPartIn(SCRATCH + SCRATCH_HALF, next, type, start, count);
       scratchFoldFor(reduction, type)(SCRATCH, count * type.bytes);
-    } else foldAlone(reduction, type, SCRATCH, SCRATCH, count * type.bytes);
+    } else foldAlone(reduction, type, SCRATCH, count * type.bytes);
     copyOut(accumulator, type, start, SCRATCH, count);
   }
 }

@@ -29,7 +29,7 @@ function declareSize(binary: Uint8Array): void {
 /** Runs an embedded module on the heap. V8 compiles it once for all threads. */
 export function instantiate<Exports>(
   base64: string,
-  imports?: Record<string, number | ((...parameters: number[]) => unknown)>,
+  imports?: Record<string, number | WebAssembly.Table | ((...parameters: number[]) => unknown)>,
 ): Exports {
   const binary = Uint8Array.fromBase64(base64), { thread } = setup;
   if (PAGES !== MAX_PAGES) declareSize(binary);

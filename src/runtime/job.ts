@@ -17,17 +17,17 @@ const { thread, threads } = setup;
 const copying = threadRecord(thread) + COPYING;
 
 /** Kept locally, because a pool wipes the heap before this thread learns of the next call. */
-let stoppedBy: StopCause | undefined;
-onReset(() => stoppedBy = undefined);
+export const stopped: { by: StopCause | undefined } = { by: undefined };
+onReset(() => stopped.by = undefined);
 
 /** Waits out the copies in flight in a stopped job. After it, no peer touches this rank's memory. */
 export function withdraw(): StopCause {
   store(copying, 0);
-  if (stoppedBy) return stoppedBy;
+  if (stopped.by) return stopped.by;
   for (let peer = 0; peer < threads; peer++) {
     while (Atomics.wait(words, threadRecord(peer) + COPYING >> 2, 1, 0.1) !== "not-equal");
   }
-  return stoppedBy = control.cause();
+  return stopped.by = control.cause();
 }
 
 /** What a call throws in a stopped job. */
@@ -39,12 +39,12 @@ export function stopError(): MpiError {
 }
 
 export function jobStopped(): boolean {
-  return stoppedBy !== undefined || load(STATE) !== 0;
+  return stopped.by !== undefined || load(STATE) !== 0;
 }
 
 /** It may notice a moment late, so it is no check to make before a copy or a sleep. */
 export function throwIfStopped(): void {
-  if (words[STATE >> 2] !== 0 || stoppedBy !== undefined) throw stopError();
+  if (words[STATE >> 2] !== 0 || stopped.by !== undefined) throw stopError();
 }
 
 /** Arguments that fill 128 KiB of stack, which is enough to compile and run the reporting. */
@@ -52,8 +52,8 @@ const STACK_PROBE = { length: 16384 };
 
 function stop<E>(error: E, cause: StopCause): E {
   // An overflow must come before the job is marked as stopped, or nobody would ever say why.
-  if (!stoppedBy) Reflect.apply(jobStopped, undefined, STACK_PROBE);
-  if (!stoppedBy && control.stop(cause)) rankState.report(error, cause.code !== "RANK_FAILED");
+  if (!stopped.by) Reflect.apply(jobStopped, undefined, STACK_PROBE);
+  if (!stopped.by && control.stop(cause)) rankState.report(error, cause.code !== "RANK_FAILED");
   withdraw();
   return error;
 }
@@ -72,7 +72,7 @@ export function failJob<E>(error: E): E {
 
 /** Begins using other ranks' addresses. Nothing before `endCopy` may wait or run a user's code. */
 export function beginCopy(): void {
-  if (storeThenLoad(copying, 1, STATE) !== 0 || stoppedBy !== undefined) throw stopError();
+  if (storeThenLoad(copying, 1, STATE) !== 0 || stopped.by !== undefined) throw stopError();
 }
 
 export function endCopy(): void {

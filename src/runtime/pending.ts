@@ -40,23 +40,17 @@ export function withoutCommunication<T>(combine: () => T): T {
   }
 }
 
-/**
- * Starts every library call: fails if the job has stopped, and advances pending requests. A call
- * that only `starts` a message leaves receives alone, since looking for theirs would delay it.
- */
-export function enterLibrary(starts = false): void {
-  if (activity.combining) {
-    throw new TypeError("Cannot communicate inside combine; only compute there");
-  }
-  if (pending.length > (starts ? activity.receives : 0)) advanceRequests();
-  else throwIfStopped();
-}
-
 /** Progress may look at every request, so past this many a call makes only its share of one. */
 const REQUESTS_PER_CALL = 64;
 
-function advanceRequests(): void {
-  if (++activity.calls * REQUESTS_PER_CALL < pending.length) return throwIfStopped();
+/** Starts a library call: fails if the job has stopped, and advances pending requests. */
+export function enterLibrary(): void {
+  if (activity.combining) {
+    throw new TypeError("Cannot communicate inside combine; only compute there");
+  }
+  if (pending.length === 0 || ++activity.calls * REQUESTS_PER_CALL < pending.length) {
+    return throwIfStopped();
+  }
   activity.calls = 0;
   progress();
 }

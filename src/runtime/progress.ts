@@ -1,9 +1,13 @@
 // Advancing everything that this rank has under way.
 
+import { heap } from "./heap.ts";
 import * as job from "./job.ts";
+import * as layout from "./layout.ts";
 import { onReset } from "./rank_state.ts";
 
-const { failJob, throwIfStopped } = job;
+const { words } = heap;
+const { failJob, stopError, stopped } = job;
+const { STATE } = layout;
 
 /** Does what it can without waiting, and says whether anything moved. */
 export type Poller = () => boolean;
@@ -66,7 +70,7 @@ function advanceSideWork(): boolean {
 
 /** Advances all operations once, and says whether any moved. Throws if the job has stopped. */
 export function progress(glances = 0): boolean {
-  throwIfStopped();
+  if (words[STATE >> 2] !== 0 || stopped.by !== undefined) throw stopError();
   try {
     const moved = transport.poll(side.busy ? 0 : glances);
     return (side.busy && advanceSideWork()) || moved;

@@ -7,10 +7,12 @@ import { progress } from "./progress.ts";
 import { rankState } from "./rank_state.ts";
 import { markSeen, noteFailure } from "./seen_failures.ts";
 import { spin } from "./spin.ts";
-import { PlainTask, type Task, type Waitable } from "./task.ts";
+import * as tasks from "./task.ts";
+import type { Task, Waitable } from "./task.ts";
 import * as waiting from "./wait.ts";
 
 const { activity, pending } = requests;
+const { DONE, PlainTask } = tasks;
 const { block, idle } = waiting;
 const { isArray } = Array;
 
@@ -36,8 +38,14 @@ export let createRequest: <V, T = V>(
   isReceive?: boolean,
 ) => MpiRequest<T>;
 
-/** Calls `listener` with the ended task when a request ends, or at once if it has. */
-export let onRequestEnd: (request: MpiRequest, listener: (ended: Task) => void) => void;
+/** The same for an operation that ended well as it started. */
+export let endedRequest: <T>(value: T) => MpiRequest<T>;
+
+/** Calls `listener` with its result or error when a request ends, or at once if it has. */
+export let onRequestEnd: (
+  request: MpiRequest,
+  listener: (failed: boolean, value: unknown) => void,
+) => void;
 
 /** A task that has ended with what `completion` makes of another's result. */
 function completed(task: Task, completion: Completion): Task {
@@ -57,14 +65,19 @@ function completed(task: Task, completion: Completion): Task {
  */
 export class MpiRequest<T = unknown> implements PromiseLike<T> {
   #task: Task;
-  #turn = 0;
+  /** Its result or its error, once the task has ended. */
+  #value: unknown;
+  #turn: number;
 
   static {
     const end = (entry: Entry) => {
-      const { task, place, owner } = entry, last = pending.pop()!;
+      const { task, place, request, owner } = entry, last = pending.pop()!;
       if (last !== entry) (pending[place] = last).place = place;
       if (entry.isReceive) activity.receives--;
-      entry.request.#settle(task, entry.completion);
+      if (task.failed || entry.completion !== undefined) {
+        MpiRequest.#conclude(request, entry.completion);
+      } else request.#value = task.value;
+      request.#turn = clock.endings = clock.endings + 1 | 0;
       if (owner !== undefined && --owner.requests === 0) owner.onIdle();
       if (entry.listeners !== undefined) { for (const listener of entry.listeners) listener(); }
     };
@@ -74,9 +87,10 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
       owner?: Owner,
       isReceive = false,
     ) => {
-      const request = new MpiRequest<T>(task);
-      if (task.done) request.#settle(task, completion);
-      else {
+      const request = new MpiRequest<T>(task, task.value);
+      if (task.done) {
+        if (task.failed || completion !== undefined) MpiRequest.#conclude(request, completion);
+      } else {
         const place = pending.length;
         const entry = { task, place, request, owner, completion, isReceive, listeners: undefined };
         pending.push(task.holder = entry);
@@ -86,30 +100,27 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
       }
       return request;
     };
+    endedRequest = (value) => new MpiRequest(DONE, value);
     onRequestEnd = (request, listener) => {
-      const tell = () => listener(request.#task);
+      const tell = () => listener(request.#task.failed, request.#value);
       if (request.#task.done) tell();
       else ((request.#task.holder as Entry).listeners ??= []).push(tell);
     };
   }
 
-  private constructor(task: Task) {
+  private constructor(task: Task, value: unknown) {
     if (task === undefined) {
       throw new TypeError("Cannot construct an MpiRequest; call isend, irecv or the like");
     }
     this.#task = task;
-  }
-
-  #settle(task: Task, completion: Completion | undefined): void {
-    if (completion !== undefined) task = this.#task = completed(task, completion);
-    if (task.failed) noteFailure(task.value);
+    this.#value = value;
     this.#turn = clock.endings = clock.endings + 1 | 0;
   }
 
-  #result(): T {
-    const task = this.#task;
-    if (!task.failed) return task.value as T;
-    throw markSeen(task.value);
+  static #conclude(request: MpiRequest, completion: Completion | undefined): void {
+    if (completion !== undefined) request.#task = completed(request.#task, completion);
+    request.#value = request.#task.value;
+    if (request.#task.failed) noteFailure(request.#value);
   }
 
   static #check(action: string, requests: readonly MpiRequest[]): void {
@@ -140,13 +151,18 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   static waitAll<const R extends readonly MpiRequest[]>(
     requests: R,
   ): { -readonly [I in keyof R]: Awaited<R[I]> } {
-    MpiRequest.#check("waitAll", requests);
+    if (!isArray(requests)) MpiRequest.#check("waitAll", requests);
+    for (let i = 0; i < requests.length; i++) {
+      const request = requests[i];
+      if (typeof request === "object" && request !== null && #task in request) continue;
+      MpiRequest.#check("waitAll", requests);
+    }
     const results = new Array<unknown>(requests.length);
     let failed = false;
     for (let i = 0; i < requests.length; i++) {
       const request = requests[i]!;
       if (!request.#task.done) block(request.#task);
-      results[i] = request.#task.value;
+      results[i] = request.#value;
       failed ||= request.#task.failed;
     }
     if (failed) MpiRequest.#throwFirst(requests);
@@ -154,7 +170,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   }
 
   static #throwFirst(requests: readonly MpiRequest[]): never {
-    const errors = requests.flatMap((request) => request.#task.failed ? [request.#task.value] : []);
+    const errors = requests.flatMap((request) => request.#task.failed ? [request.#value] : []);
     errors.forEach(markSeen);
     throw errors[0];
   }
@@ -179,7 +195,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
     }
     const request = requests[index]!;
     request.#turn = clock.endings = clock.endings + 1 | 0;
-    return { index, value: request.#result() as Awaited<R[number]> };
+    return { index, value: request.wait() as Awaited<R[number]> };
   }
 
   static #firstEnded(requests: readonly MpiRequest[]): number {
@@ -194,7 +210,8 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   /** Blocks until the operation has ended, and returns its result. */
   wait(): T {
     if (!this.#task.done) block(this.#task);
-    return this.#result();
+    if (this.#task.failed) throw markSeen(this.#value);
+    return this.#value as T;
   }
 
   /** Whether the operation has ended, so that `wait()` would return or throw at once. */
@@ -215,45 +232,47 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   }
 
   /** Going through the event loop costs 25 µs or more, so a reply that is nearly here is worth a look. */
-  #look(): Error | undefined {
+  static #look(request: MpiRequest): Error | undefined {
     try {
-      if (!this.#task.done && !isAwaiting()) progress(spin.glances);
+      if (!request.#task.done && !isAwaiting()) progress(spin.glances);
     } catch {
       // The job has stopped, which the wait will report.
     }
-    return this.#task.done ? undefined : captureStack();
+    return request.#task.done ? undefined : captureStack();
   }
 
   /** `stack` says where the user awaits it. */
-  #promise(stack: Error | undefined): Promise<T> {
-    if (this.#task.done && !this.#task.failed) return Promise.resolve(this.#task.value as T);
+  static #promise<T>(request: MpiRequest<T>, stack: Error | undefined): Promise<T> {
+    const task = request.#task;
+    if (task.done && !task.failed) return Promise.resolve(request.#value as T);
     return new Promise<void>((resolve, reject) => {
-      if (this.#task.done) return resolve();
-      const waiter = new Waiter(this.#task, stack, reject);
-      onRequestEnd(this, () => {
+      if (task.done) return resolve();
+      const waiter = new Waiter(task, stack, reject);
+      onRequestEnd(request, () => {
         removeWaiter(waiter);
         resolve();
       });
       addWaiter(waiter);
-    }).then(() => this.#result());
+    }).then(() => request.wait());
   }
 
   /** As `Promise.prototype.then`. */
   get then(): Promise<T>["then"] {
     // `await` reads this property while the user's code is on the stack, but calls it later.
-    const stack = this.#look();
-    return (onFulfilled, onRejected) => this.#promise(stack).then(onFulfilled, onRejected);
+    const stack = MpiRequest.#look(this);
+    return (onFulfilled, onRejected) =>
+      MpiRequest.#promise(this, stack).then(onFulfilled, onRejected);
   }
 
   /** As `Promise.prototype.catch`. */
   // deno-lint-ignore no-explicit-any -- as in Promise, which the contract copies
   catch<B = never>(onRejected?: ((reason: any) => B | PromiseLike<B>) | null): Promise<T | B> {
-    return this.#promise(this.#look()).catch(onRejected);
+    return MpiRequest.#promise(this, MpiRequest.#look(this)).catch(onRejected);
   }
 
   /** As `Promise.prototype.finally`. */
   finally(onFinally?: (() => void) | null): Promise<T> {
-    return this.#promise(this.#look()).finally(onFinally);
+    return MpiRequest.#promise(this, MpiRequest.#look(this)).finally(onFinally);
   }
 }
 

@@ -189,7 +189,7 @@ class Tracer {
   }
 
   #amendAtEnd(call: number, reader: Reader, request: MpiRequest): void {
-    onRequestEnd(request, ({ failed, value }) => {
+    onRequestEnd(request, (failed, value) => {
       this.#log.amend(call, failed ? { error: errorLabel(value) } : reader.after!(value));
     });
   }

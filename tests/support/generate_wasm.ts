@@ -5,10 +5,13 @@
 import loadWabt from "npm:wabt@1.0.37";
 import * as cells from "../../src/backends/threads/cells.ts";
 import * as slots from "../../src/backends/threads/slots.ts";
+import * as signature from "../../src/calls/signature.ts";
+import { builtinReduction } from "../../src/core/reductions.ts";
 import * as layout from "../../src/runtime/layout.ts";
 import { foldSource } from "../../src/runtime/wasm/fold_source.ts";
 import { repoPath } from "./subprocess.ts";
 
+const [LAND_CODE, LOR_CODE] = ["land", "lor"].map((name) => builtinReduction(name)!.code);
 const read = (path: string) => Deno.readTextFileSync(repoPath(`src/${path}.wat`));
 
 const MODULES: Record<string, Record<string, [source: string, layout?: object]>> = {
@@ -18,7 +21,7 @@ const MODULES: Record<string, Record<string, [source: string, layout?: object]>>
     FOLDS: [foldSource(read("runtime/wasm/half_floats"))],
   },
   "src/backends/threads/binaries.generated.ts": {
-    BOARD: [read("backends/threads/board"), slots],
+    BOARD: [read("backends/threads/board"), { ...slots, ...signature, LAND_CODE, LOR_CODE }],
     QUEUES: [read("backends/threads/queues"), cells],
   },
 };

@@ -7,6 +7,7 @@
 
 import { mismatchError, type Party } from "../../calls/signature.ts";
 import { allocBlock, FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
+import { table } from "../../runtime/folds.ts";
 import { heap, instantiate } from "../../runtime/heap.ts";
 import { failTogether, wake } from "../../runtime/job.ts";
 import { BOARD_SLOTS, boardBytes, LANE_BYTES, LANE_SLOTS } from "../../runtime/layout.ts";
@@ -39,12 +40,18 @@ interface Rounds {
   mark(lane: number, stage: number): void;
   /** Waits for the ranks from `begin` up to `end` to reach a stage. Returns rank 0's slot. */
   collect(lane: number, begin: number, end: number, stage: number, glances: number): number;
+  /**
+   * Folds `bytes` of the payloads of the ranks before `end`, from `offset` on, by the reduction in a
+   * signature's `word`. `first` is what `collect` returned. Returns `to`, or a payload.
+   */
+  fold(first: number, end: number, offset: number, bytes: number, to: number, word: number): number;
   catchUp(lane: number, lag: number, glances: number): number;
   release(lane: number, end: number, owner: number): void;
 }
 
 export const rounds: Rounds = instantiate<Rounds>(BOARD, {
   fenced: FENCED,
+  folds: table,
   limit: FOR_PROTOCOL,
   allocBlock,
   freeBlock,

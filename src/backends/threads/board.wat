@@ -5,10 +5,13 @@
   (import "job" "thread" (global $thread i32))
   (import "job" "fenced" (global $fenced i32))
   (import "job" "limit" (global $limit i32))
+  (import "job" "folds" (table 0 funcref))
   (import "job" "allocBlock" (func $allocBlock (param i32 i32) (result i32)))
   (import "job" "freeBlock" (func $freeBlock (param i32 i32 i32)))
   (import "job" "wakeWatchers" (func $wakeWatchers (param $lane i32)))
   (import "job" "disagree" (func $disagree (param $lane i32) (param $rank i32) (param $round i32)))
+
+  (type $fold (func (param $to i32) (param $left i32) (param $right i32) (param $bytes i32)))
 
   ;; Where in a lane the slot of a round is.
   (func $slotIn (param $round i32) (result i32)
@@ -131,4 +134,28 @@
             (else (call $catchUp (local.get $lane) (i32.const 0) (local.get $glances)))))
       (then (return (i32.const 0))))
     (call $count (local.get $lane) (i32.const MOVES) (i32.const 1))
-    (i32.add (i32.load offset=FIRST_LANE (local.get $lane)) (call $slotIn (local.get $round)))))
+    (i32.add (i32.load offset=FIRST_LANE (local.get $lane)) (call $slotIn (local.get $round))))
+
+  (func (export "fold")
+    (param $first i32) (param $end i32) (param $offset i32) (param $bytes i32) (param $to i32)
+    (param $word i32) (result i32)
+    (local $total i32) (local $reduction i32) (local $type i32)
+    (local.set $type (i32.and (i32.shr_u (local.get $word) (i32.const TYPE_SHIFT)) (i32.const 15)))
+    (local.set $reduction
+      (i32.sub (i32.and (i32.shr_u (local.get $word) (i32.const REDUCTION_SHIFT)) (i32.const 15)) (i32.const 1)))
+    (local.set $total (i32.add (i32.load offset=PAYLOAD (local.get $first)) (local.get $offset)))
+    (if (i32.eq (local.get $end) (i32.const 1))
+      (then
+        ;; One operand is the result, but a logical one is made 0 or 1 by an "or" with itself.
+        (if (i32.gt_u (i32.sub (local.get $reduction) (i32.const LAND_CODE)) (i32.const 2))
+          (then (return (local.get $total))))
+        (local.set $reduction (i32.const LOR_CODE))
+        (local.set $first (i32.sub (local.get $first) (i32.const LANE_BYTES)))))
+    (loop $next
+      (local.set $first (i32.add (local.get $first) (i32.const LANE_BYTES)))
+      (call_indirect (type $fold) (local.get $to) (local.get $total)
+        (i32.add (i32.load offset=PAYLOAD (local.get $first)) (local.get $offset)) (local.get $bytes)
+        (i32.shl (i32.or (i32.shl (local.get $type) (i32.const 4)) (local.get $reduction)) (i32.const 1)))
+      (local.set $total (local.get $to))
+      (br_if $next (i32.gt_s (local.tee $end (i32.sub (local.get $end) (i32.const 1))) (i32.const 1))))
+    (local.get $to)))

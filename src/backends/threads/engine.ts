@@ -70,7 +70,8 @@ transport.poll = function poll(glances: number): boolean {
     const receive = mailboxes.get(words[cell + CONTEXT >> 2]!)?.takeReceive(from, tag);
     if (receive === undefined) park(cell, from, tag);
     else {
-      listen(receive.from, -1);
+      words[WANTED_WORDS + (receive.from << 3)]!--;
+      engine.listeners--;
       receive.accept(cell);
     }
   }
@@ -110,7 +111,8 @@ export function drainAll(): void {
 export function post(mailbox: Mailbox, receive: Posted): void {
   if (mailbox.arrivals > 0 && claimArrival(mailbox, receive)) return;
   mailbox.addReceive(receive);
-  listen(receive.from, 1);
+  words[WANTED_WORDS + (receive.from << 3)]!++;
+  engine.listeners++;
 }
 
 /** Gives a receive the oldest message that it matches, if one has come. */

@@ -25,16 +25,16 @@ import type { Polled, Seat } from "./seat.ts";
 
 const { words } = heap;
 const { sourcesEnd } = calls;
-const { BY_COUNTS, ROOT } = op;
+const { ALL, BY_COUNTS, ROOT } = op;
 const { SCRATCH } = folds;
 const { copyIn, copyOut } = heapCopy;
 const { LANE_BYTES } = layout;
 const { FEW_GLANCES, spin } = spinning;
-const { claim, collect, post } = rounds;
+const { claim, collect, fold, post } = rounds;
 const { engine, removeChore } = progress;
 const { MOVES, PAYLOAD, POSTED } = slots;
 const { LONG_BYTES, SLICED_BYTES } = long;
-const { foldPosts, survey, writeTable, blocks: { starts, lengths } } = posted;
+const { survey, writeTable, blocks: { starts, lengths } } = posted;
 
 export class SharedCollectives implements Collectives, Seat, Driver, progress.Chore {
   readonly rank: number;
@@ -106,16 +106,29 @@ export class SharedCollectives implements Collectives, Seat, Driver, progress.Ch
       }
       const reads = operation.toRoot ? root === rank : !(operation.result === "data" && supplies);
       if (this.#steps === undefined && reads) {
-        const begin = fromRoot ? root : 0, end = sourcesEnd(call, rank, size);
+        const begin = fromRoot ? root : 0,
+          end = operation.sources === ALL ? size : sourcesEnd(call, rank, size);
         const first = collect(lane, begin, end, POSTED, glances);
         if (first === 0) return false;
-        if (operation.folds) this.#fold(call, first, end);
-        else if (!operation.carriesData) { /* All have come, which is all that a barrier says. */ }
-        else if (survey(this, call, first, begin, end, table)) {
+        if (operation.folds) {
+          const cut = call.sendCounts, start = cut === undefined ? 0 : totalOf(cut, rank);
+          const count = cut === undefined ? call.inputLength : cut[rank]!, { shift } = type;
+          if (end === 0) fillIdentity(call.output!, call.reduction!, type);
+          else if (call.reduction!.combine !== undefined) {
+            posted.combinePosts(call, first, end, start);
+          } else if (count > 0) {
+            const total = fold(first, end, start << shift, count << shift, SCRATCH, call.word);
+            copyOut(call.output!, type, 0, total, count);
+          }
+        } else if (!operation.carriesData) {
+          /* All have come, which is all that a barrier says. */
+        } else if (survey(this, call, first, begin, end, table)) {
           for (let peer = begin, filled = 0; peer < end; peer++) {
             const payload = words[first + peer * LANE_BYTES + PAYLOAD >> 2]! + table;
             const length = lengths[peer]! | 0;
-            if (length === 0) continue;
+            if (length === 0) {
+              continue;
+            }
             copyOut(call.output!, type, filled, payload + (starts[peer]! << type.shift), length);
             filled += length;
           }
@@ -134,18 +147,6 @@ export class SharedCollectives implements Collectives, Seat, Driver, progress.Ch
       call.reject(failJob(error));
     }
     return true;
-  }
-
-  #fold(call: Call, first: number, end: number): void {
-    const { type, sendCounts } = call, output = call.output!, reduction = call.reduction!;
-    const start = sendCounts === undefined ? 0 : totalOf(sendCounts, this.rank);
-    const count = sendCounts === undefined ? call.inputLength : sendCounts[this.rank]!;
-    if (end === 0) fillIdentity(output, reduction, type);
-    else if (reduction.combine !== undefined) posted.combinePosts(call, first, end, start);
-    else if (count > 0) {
-      const total = foldPosts(call, first, end, start << type.shift, count << type.shift, SCRATCH);
-      copyOut(output, type, 0, total, count);
-    }
   }
 
   beforeSleep(): void {

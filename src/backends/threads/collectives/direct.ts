@@ -128,7 +128,7 @@ function reduce(call: Call, rank: number, size: number): void {
       }
       if (peer > 0) fold(total, piece);
       else if (size === 1 || operation === SCAN || operation === EXSCAN) {
-        foldAlone(reduction, type, total, total, piece);
+        foldAlone(reduction, type, total, piece);
       }
       if (operation === SCAN) copyAcross(result, HEAP + total, piece);
     }

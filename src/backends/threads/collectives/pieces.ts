@@ -9,10 +9,10 @@ import { copyOut, copyPartIn } from "../../../runtime/heap_copy.ts";
 import { setup } from "../../../runtime/rank_state.ts";
 import { rounds } from "../board.ts";
 import { POSTED } from "../slots.ts";
-import { foldPosts, payloadOf } from "./posted.ts";
+import { payloadOf } from "./posted.ts";
 import type { Polled, Seat } from "./seat.ts";
 
-const { claim, collect, post } = rounds;
+const { claim, collect, fold, post } = rounds;
 const PIECE_BYTES = setup.tuning.board_bytes;
 
 /** From this many bytes read per rank, a second round costs less than every rank folding all. */
@@ -42,7 +42,7 @@ export function* inPieces(seat: Seat, call: Call): Polled {
       const from = Math.max(start, low), wanted = Math.min(start + count, high) - from;
       if (wanted <= 0) continue;
       const offset = (from - start) * type.bytes;
-      const total = foldPosts(call, first, end, offset, wanted * type.bytes, SCRATCH);
+      const total = fold(first, end, offset, wanted * type.bytes, SCRATCH, call.word);
       copyOut(output, type, from - low, total, wanted);
     }
   }
@@ -56,7 +56,7 @@ function* shareSlices(seat: Seat, call: Call, first: number, start: number, coun
   const bytes = lengthAt(rank) * type.bytes;
   let payload;
   while ((payload = claim(lane, bytes, seat.glances)) === 0) yield;
-  foldPosts(call, first, size, rank * slice * type.bytes, bytes, payload);
+  fold(first, size, rank * slice * type.bytes, bytes, payload, call.word);
   post(lane, lengthAt(rank), call.word, call.detail, call.length);
   while ((first = collect(lane, 0, size, POSTED, seat.glances)) === 0) yield;
   for (let owner = 0; owner < size && lengthAt(owner) > 0; owner++) {

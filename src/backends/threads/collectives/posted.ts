@@ -7,7 +7,6 @@ import type { Call } from "../../../calls/call.ts";
 import * as op from "../../../calls/operations.ts";
 import { wrongBlockError } from "../../../calls/signature.ts";
 import { lengthOf } from "../../../core/element_types.ts";
-import * as folds from "../../../runtime/folds.ts";
 import { heap } from "../../../runtime/heap.ts";
 import * as heapCopy from "../../../runtime/heap_copy.ts";
 import { failTogether } from "../../../runtime/job.ts";
@@ -17,7 +16,6 @@ import type { Seat } from "./seat.ts";
 
 const { words, doubles } = heap;
 const { BY_COUNTS, EVENLY } = op;
-const { foldAlone, foldFor } = folds;
 const { copyOut } = heapCopy;
 const { LANE_BYTES, MAX_RANKS } = layout;
 const { COUNT, PAYLOAD } = slots;
@@ -84,26 +82,7 @@ function refuseBlock({ channel, rank }: Seat, call: Call, peer: number, expected
   throw failTogether(wrongBlockError(call, [receiver, expected], [sender, lengths[peer]!]));
 }
 
-/** Folds `bytes` of the payloads of the ranks before `end`, from `offset` on. Returns `to` or a payload. */
-export function foldPosts(
-  call: Call,
-  first: number,
-  end: number,
-  offset: number,
-  bytes: number,
-  to: number,
-): number {
-  const { type } = call, reduction = call.reduction!;
-  let total = words[first + PAYLOAD >> 2]! + offset;
-  if (end === 1) return foldAlone(reduction, type, to, total, bytes);
-  const fold = foldFor(reduction, type);
-  for (let peer = 1; peer < end; peer++, total = to) {
-    fold(to, total, words[first + peer * LANE_BYTES + PAYLOAD >> 2]! + offset, bytes);
-  }
-  return to;
-}
-
-/** The same by a user's operation, on whole payloads. The result starts at element `start`. */
+/** Folds the payloads of the ranks before `end` by a user's operation. The result starts at element `start`. */
 export function combinePosts(call: Call, first: number, end: number, start: number): void {
   const { type, length } = call, output = call.output!;
   if (length === 0) return;
