@@ -10,6 +10,8 @@ const SYMBOLS = {
   // Returns its first argument: 30 ns, against 440 ns through Deno.UnsafePointer.
   addressOf: { name: "memset", parameters: ["buffer", "usize", "usize"], result: "usize" },
   sched_yield: { parameters: [], result: "void" },
+  // The low half of a long, which is all that a difference needs.
+  clock: { parameters: [], result: "i32" },
   // Linux only. The parameters are a thread (0 for the caller), a size, and a cpu_set_t*.
   sched_getcpu: { parameters: [], result: "i32", optional: true },
   sched_getaffinity: { parameters: ["i32", "usize", "buffer"], result: "i32", optional: true },
@@ -70,6 +72,11 @@ export function copyBytes(to: number, from: number, bytes: number): void {
 /** Offers this core to another thread. */
 export function yieldCore(): void {
   libc.sched_yield();
+}
+
+/** The processor time of all this process's threads, in µs. It wraps. */
+export function processTime(): number {
+  return libc.clock();
 }
 
 /** The core that this thread is on, or -1 if the system does not say. */

@@ -59,7 +59,7 @@ export function copyOut(
   const bytes = count << type.shift;
   if (bytes <= LANDING_BYTES) {
     const landing = copyShort(LANDING, from, bytes);
-    const view = landingViews[count << 4 | type.code] ??= heapView(type, landing, count);
+    const view = landingViews[count << 4 | type.code] ??= new type.array(buffer, landing, count);
     set.call(to, view as Uint8Array, start);
   } else if (bytes <= SET_BYTES) set.call(to, heapView(type, from, count) as Uint8Array, start);
   else copyBytes(addressOf(to) + start * type.bytes, address + from, bytes);

@@ -2,7 +2,7 @@
 // its own a rank spins for a while. On a core that it shares with other ranks it yields. On a
 // machine that is busy with other work it does neither: each yield would give a time slice away.
 
-import { yieldCore } from "../../ffi/libc.ts";
+import { processTime, yieldCore } from "../../ffi/libc.ts";
 import { announceCore, leaveSharedCore } from "./cores.ts";
 import { setup } from "./rank_state.ts";
 
@@ -19,24 +19,26 @@ const MANY_GLANCES = crowded ? 0 : 16_384;
 
 /**
  * How many times a rank looks for what it waits for, inside WebAssembly, before it comes here. Most
- * waits end within that, so V8 has no cause to compile what follows.
+ * waits end within that, and the others take few rounds, so V8 has no cause to compile what follows.
  */
-export const spin = { glances: MANY_GLANCES };
+export const spin = { glances: MANY_GLANCES, laterGlances: MANY_GLANCES };
 
 const SPIN_MS = ffi ? 2 : 0.5;
 /** Each yield runs every other rank on the core, so the more they are, the sooner a rank sleeps. */
 const CROWDED_YIELDS = Math.ceil(1024 * cores / threads);
 /** A yield that lasts longer than this many ms has let another thread run on this core. */
 const CONTENDED_YIELD = 0.003;
-/** And one this long has let something other than waiting ranks use up a time slice. */
-const LOST_SLICE = 0.7 + 0.05 * threads / cores;
+/** And one this long has given a time slice away: to another process, or to this one's own threads. */
+const LOST_SLICE = 0.7;
 /** Ranks that always sleep go on waking each other. So now and then one outspins a wake-up. */
 const SLEEPS_PER_TRIAL = 256;
 
 let spinUntil = 0, wokeAt = 0, sleeps = 0;
 let yieldsFrom = ffi ? 0 : Infinity;
-/** A lost slice stops yields for this many times its length. It grows while losses follow closely. */
-let abstinence = 1, goodYields = 0;
+/** For so many yields after a long one, a rank finds out who gets the time. */
+let wary = 0;
+/** A slice lost to others stops yields for this many times its length. It grows while they go on. */
+let abstinence = 1;
 
 /** Lets a little time pass, in round 1, 2, ... of a wait. Says whether it is time to sleep instead. */
 export function linger(round: number, now: number): boolean {
@@ -44,24 +46,34 @@ export function linger(round: number, now: number): boolean {
   if (round === 1) spinUntil = now + SPIN_MS;
   if (crowded ? round > CROWDED_YIELDS : now > spinUntil) return true;
   if (!crowded) announceCore();
+  const usedBefore = wary > 0 ? processTime() : 0;
   yieldCore();
   const end = performance.now(), took = end - now;
-  if (took > LOST_SLICE) {
-    abstinence = goodYields < 64 ? Math.min(4 * abstinence, 256) : 1;
-    yieldsFrom = end + (abstinence - 1) * Math.min(took, 4);
-    goodYields = 0;
-  } else goodYields++;
+  if (took > LOST_SLICE) judgeLongYield(usedBefore, took, end);
+  else if (wary > 0 && --wary === 0) abstinence = 1;
   if (crowded) return false;
   // Another rank on this core cannot answer a spinner.
-  spin.glances = took > CONTENDED_YIELD && !leaveSharedCore(end) ? FEW_GLANCES : MANY_GLANCES;
+  const isShared = took > CONTENDED_YIELD && !leaveSharedCore(end);
+  spin.glances = isShared ? FEW_GLANCES : MANY_GLANCES;
+  spin.laterGlances = isShared ? FEW_GLANCES : 8 * MANY_GLANCES;
   return false;
+}
+
+/** V8's compiler and ranks that compute also make yields long, and are no reason to stop them. */
+function judgeLongYield(usedBefore: number, took: number, now: number): void {
+  const ownShare = (processTime() - usedBefore | 0) / 1000 / took;
+  if (wary > 0 && ownShare < Math.max(0.8, 0.4 * Math.min(threads, cores))) {
+    abstinence = Math.min(4 * abstinence, 256);
+    yieldsFrom = now + abstinence * Math.min(took, 4);
+  }
+  wary = 32;
 }
 
 /** A spin may be keeping its peer off the core, so it wastes at most half of the time awake. */
 function spinWithoutYield(round: number, now: number): boolean {
   if (round === 1) {
     const ms = sleeps % SLEEPS_PER_TRIAL === 0 ? SPIN_MS : Math.min(SPIN_MS, (now - wokeAt) / 2);
-    spin.glances = Math.min(MANY_GLANCES, ms * GLANCES_PER_MS) | 0;
+    spin.glances = spin.laterGlances = Math.min(MANY_GLANCES, ms * GLANCES_PER_MS) | 0;
     spinUntil = ms > 0.005 ? now + ms : 0;
   }
   return now > spinUntil;
@@ -70,5 +82,5 @@ function spinWithoutYield(round: number, now: number): boolean {
 export function noteWaking(now: number): void {
   wokeAt = now;
   sleeps++;
-  if (now < yieldsFrom) spin.glances = FEW_GLANCES;
+  if (now < yieldsFrom) spin.glances = spin.laterGlances = FEW_GLANCES;
 }

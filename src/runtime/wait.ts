@@ -52,7 +52,8 @@ function sleep(naps: number, span: number, now: number, subject: Waitable): bool
 
 /** One step of a wait: advances other work, or lets time pass. Returns the next round. */
 export function idle(round: number, subject: Waitable): number {
-  const moved = progress(round >= ARMED || subject.patient ? FEW_GLANCES : spin.glances);
+  const isBrief = round < 2 || round >= ARMED || subject.patient;
+  const moved = progress(isBrief ? FEW_GLANCES : spin.laterGlances);
   if (!moved && round > 0 && round < POLLING_ROUNDS) return round + 1;
   const now = performance.now();
   if (round === 0) patience.start(now);
