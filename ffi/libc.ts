@@ -16,6 +16,12 @@ const SYMBOLS = {
   sched_getcpu: { parameters: [], result: "i32", optional: true },
   sched_getaffinity: { parameters: ["i32", "usize", "buffer"], result: "i32", optional: true },
   sched_setaffinity: { parameters: ["i32", "usize", "buffer"], result: "i32", optional: true },
+  // For calls that glibc has no function for: a number, a thread, a struct and two integers.
+  syscall: {
+    parameters: ["isize", "isize", "buffer", "usize", "usize"],
+    result: "i32",
+    optional: true,
+  },
 } as const satisfies Deno.ForeignLibraryInterface;
 
 let loaded: Loaded<typeof SYMBOLS> | undefined;
@@ -82,6 +88,22 @@ export function processTime(): number {
 /** The core that this thread is on, or -1 if the system does not say. */
 export function currentCore(): number {
   return libc.sched_getcpu?.() ?? -1;
+}
+
+/** The numbers of sched_setattr and sched_getattr. */
+const SCHEDULING_CALLS = { x86_64: [314n, 315n], aarch64: [274n, 275n] } as const;
+const SCHED_ATTR_BYTES = 48;
+
+/** Asks for time slices of that length. Linux 6.12 and later run such a thread sooner when it wakes. */
+export function setTimeSlice(nanoseconds: number): void {
+  if (Deno.build.os !== "linux") return;
+  const [set, get] = SCHEDULING_CALLS[Deno.build.arch],
+    attributes = new Uint32Array(SCHED_ATTR_BYTES / 4);
+  const POLICY = 1, RUNTIME = 6;
+  if (libc.syscall?.(get, 0n, attributes, BigInt(SCHED_ATTR_BYTES), 0n) !== 0) return;
+  if (attributes[POLICY] !== 0) return;
+  attributes[RUNTIME] = nanoseconds;
+  libc.syscall(set, 0n, attributes, 0n, 0n);
 }
 
 const CPU_SET_BYTES = 128;

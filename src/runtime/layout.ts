@@ -22,7 +22,10 @@ export const RETURNED = 128;
 export const CONCLUDED = 192;
 /** Twice the number of ranks that have an I/O thread, and 1 more while one asks for its own. */
 export const IO_THREADS = 196;
-export const FAILURE_TEXT = 256;
+/** Two doubles: when ranks may yield again on a busy machine, and for how many ms they have not. */
+export const YIELDS_FROM = 256;
+export const ABSTINENCE = 264;
+export const FAILURE_TEXT = 320;
 export const FAILURE_TEXT_BYTES = 65536 - FAILURE_TEXT;
 
 // One record per thread. The stride is odd in cache lines, so that records share no cache set.

@@ -6,14 +6,13 @@ import type { Completion, Owner } from "./pending.ts";
 import { progress } from "./progress.ts";
 import { rankState } from "./rank_state.ts";
 import { markSeen, noteFailure } from "./seen_failures.ts";
-import { spin } from "./spin.ts";
 import * as tasks from "./task.ts";
 import type { Task, Waitable } from "./task.ts";
 import * as waiting from "./wait.ts";
 
 const { activity, pending } = requests;
 const { DONE, PlainTask } = tasks;
-const { block, idle } = waiting;
+const { block, blockBriefly, idle } = waiting;
 const { isArray } = Array;
 
 /** Counts endings, so that `waitAny` can take requests in turn. */
@@ -234,7 +233,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   /** Going through the event loop costs 25 µs or more, so a reply that is nearly here is worth a look. */
   static #look(request: MpiRequest): Error | undefined {
     try {
-      if (!request.#task.done && !isAwaiting()) progress(spin.glances);
+      if (!request.#task.done && !isAwaiting()) blockBriefly(request.#task);
     } catch {
       // The job has stopped, which the wait will report.
     }

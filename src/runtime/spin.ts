@@ -2,8 +2,9 @@
 // its own a rank spins for a while. On a core that it shares with other ranks it yields. On a
 // machine that is busy with other work it does neither: each yield would give a time slice away.
 
-import { processTime, yieldCore } from "../../ffi/libc.ts";
+import { yieldCore } from "../../ffi/libc.ts";
 import { announceCore, leaveSharedCore } from "./cores.ts";
+import { afterYield, beforeYield, load, mayYield } from "./machine_load.ts";
 import { setup } from "./rank_state.ts";
 
 const { ffi, threads, cores } = setup;
@@ -28,45 +29,40 @@ const SPIN_MS = ffi ? 2 : 0.5;
 const CROWDED_YIELDS = Math.ceil(1024 * cores / threads);
 /** A yield that lasts longer than this many ms has let another thread run on this core. */
 const CONTENDED_YIELD = 0.003;
-/** And one this long has given a time slice away: to another process, or to this one's own threads. */
-const LOST_SLICE = 0.7;
 /** Ranks that always sleep go on waking each other. So now and then one outspins a wake-up. */
 const SLEEPS_PER_TRIAL = 256;
 
 let spinUntil = 0, wokeAt = 0, sleeps = 0;
-let yieldsFrom = ffi ? 0 : Infinity;
-/** For so many yields after a long one, a rank finds out who gets the time. */
-let wary = 0;
-/** A slice lost to others stops yields for this many times its length. It grows while they go on. */
-let abstinence = 1;
+
+/** Reading the clock adds a third to a yield, so crowded ranks skip it this often while all is well. */
+const UNTIMED_YIELDS = 15;
+let untimedYields = 0;
+
+/** Yields if that is known to be the right thing, and says whether it did. */
+export function yieldBriefly(): boolean {
+  if (untimedYields === 0) return false;
+  untimedYields--;
+  yieldCore();
+  return true;
+}
 
 /** Lets a little time pass, in round 1, 2, ... of a wait. Says whether it is time to sleep instead. */
 export function linger(round: number, now: number): boolean {
-  if (now < yieldsFrom) return crowded || spinWithoutYield(round, now);
+  if (!mayYield(now)) return crowded || spinWithoutYield(round, now);
   if (round === 1) spinUntil = now + SPIN_MS;
   if (crowded ? round > CROWDED_YIELDS : now > spinUntil) return true;
   if (!crowded) announceCore();
-  const usedBefore = wary > 0 ? processTime() : 0;
+  beforeYield(now);
   yieldCore();
   const end = performance.now(), took = end - now;
-  if (took > LOST_SLICE) judgeLongYield(usedBefore, took, end);
-  else if (wary > 0 && --wary === 0) abstinence = 1;
+  afterYield(took, end);
+  if (crowded && load.isOwn) untimedYields = UNTIMED_YIELDS;
   if (crowded) return false;
   // Another rank on this core cannot answer a spinner.
   const isShared = took > CONTENDED_YIELD && !leaveSharedCore(end);
   spin.glances = isShared ? FEW_GLANCES : MANY_GLANCES;
   spin.laterGlances = isShared ? FEW_GLANCES : 8 * MANY_GLANCES;
   return false;
-}
-
-/** V8's compiler and ranks that compute also make yields long, and are no reason to stop them. */
-function judgeLongYield(usedBefore: number, took: number, now: number): void {
-  const ownShare = (processTime() - usedBefore | 0) / 1000 / took;
-  if (wary > 0 && ownShare < Math.max(0.8, 0.4 * Math.min(threads, cores))) {
-    abstinence = Math.min(4 * abstinence, 256);
-    yieldsFrom = now + abstinence * Math.min(took, 4);
-  }
-  wary = 32;
 }
 
 /** A spin may be keeping its peer off the core, so it wastes at most half of the time awake. */
@@ -82,5 +78,5 @@ function spinWithoutYield(round: number, now: number): boolean {
 export function noteWaking(now: number): void {
   wokeAt = now;
   sleeps++;
-  if (now < yieldsFrom) spin.glances = spin.laterGlances = FEW_GLANCES;
+  if (!mayYield(now)) spin.glances = spin.laterGlances = FEW_GLANCES;
 }

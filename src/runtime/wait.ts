@@ -14,7 +14,7 @@ import type { Task, Waitable } from "./task.ts";
 
 const { words, load, compareExchange } = heap;
 const { isWatching, progress, transport } = advancing;
-const { FEW_GLANCES, linger, noteWaking, spin } = spinning;
+const { crowded, FEW_GLANCES, linger, noteWaking, spin, yieldBriefly } = spinning;
 const bell = threadRecord(setup.thread) + BELL;
 
 /** Round 0 starts the clock, so a wait that has seen progress goes back to this one. */
@@ -44,7 +44,7 @@ function sleep(naps: number, span: number, now: number, subject: Waitable): bool
   if ((armed & ASLEEP) === 0) return true;
   if (isWatching()) span = Math.min(span, 0.02 * naps, 1);
   // Senders look at the bell with no fence, so one may have missed it just as it was armed.
-  else if (naps === 1 && !spinning.crowded) span = Math.min(span, 20);
+  else if (naps === 1 && !crowded) span = Math.min(span, 20);
   else if (now - armedAt < STUCK_AFTER) span = Math.min(span, armedAt + STUCK_AFTER + 1 - now);
   else if ((armed = declareStuck(armed, subject)) === 0) return true;
   return Atomics.wait(words, bell >> 2, armed, span) !== "timed-out";
@@ -81,13 +81,28 @@ function wakeUp(now: number): number {
   return RESTART;
 }
 
-/** So many messages may come for other tasks before a wait starts its clock. */
+/** So many looks may end in a yield, or in a message for another task, before a wait starts its clock. */
 const QUICK_LOOKS = 8;
 
 /** Blocks until a task ends. After a TIMEOUT it is still pending. */
 export function block(task: Task): void {
-  for (let looks = QUICK_LOOKS; !task.done && looks > 0 && progress(spin.glances);) looks--;
+  for (let looks = QUICK_LOOKS; !task.done && looks > 0; looks--) {
+    if (!progress(spin.glances) && !(crowded && yieldBriefly())) break;
+  }
   if (!task.done) blockLong(task);
+}
+
+/** How many rounds `blockBriefly` takes. It shrinks while they are in vain. */
+let briefRounds = QUICK_LOOKS;
+
+/** Blocks for about as long as going through the event loop would take, or until a task ends. */
+export function blockBriefly(task: Task): void {
+  for (let round = 1; round <= briefRounds; round++) {
+    const moved = progress(spin.glances);
+    if (task.done) return void (briefRounds = QUICK_LOOKS);
+    if (!moved && !yieldBriefly() && linger(round, performance.now())) break;
+  }
+  briefRounds = Math.max(2, briefRounds >> 1);
 }
 
 function blockLong(task: Task): void {

@@ -18,7 +18,7 @@ import type { Group } from "./group.ts";
 import { FENCED } from "./queues.ts";
 import * as at from "./slots.ts";
 
-const { words, doubles, load, store, exchange } = heap;
+const { words, doubles, load } = heap;
 
 /** By this rank's lane. A freed communicator's stays until its last rounds have been checked. */
 export const boards = new Map<number, Board>();
@@ -45,6 +45,8 @@ interface Rounds {
    * signature's `word`. `first` is what `collect` returned. Returns `to`, or a payload.
    */
   fold(first: number, end: number, offset: number, bytes: number, to: number, word: number): number;
+  /** Asks to be woken when what this rank last waited for has come. */
+  watch(lane: number): void;
   catchUp(lane: number, lag: number, glances: number): number;
   release(lane: number, end: number, owner: number): void;
 }
@@ -55,7 +57,7 @@ export const rounds: Rounds = instantiate<Rounds>(BOARD, {
   limit: FOR_PROTOCOL,
   allocBlock,
   freeBlock,
-  wakeWatchers: (lane) => boards.get(lane)!.wakeWatchers(),
+  wake,
   disagree: (lane, rank, mark) => boards.get(lane)!.disagree(rank, mark & ~1),
 });
 
@@ -80,6 +82,7 @@ export class Board {
     this.lane = this.#laneOf(group.rank);
     words[this.lane + at.FIRST_LANE >> 2] = this.#firstLane;
     words[this.lane + at.SIZE >> 2] = group.threads.length;
+    words[this.lane + at.THREAD >> 2] = setup.thread;
     boards.set(this.lane, this);
   }
 
@@ -106,34 +109,13 @@ export class Board {
     return ranks;
   }
 
-  #awaited(): number[] {
-    const mark = this.#own(at.AWAITED_MARK);
-    return this.#without(mark, this.#own(at.AWAITED_BEGIN), this.#own(at.AWAITED_END));
-  }
-
   /** The ranks of the world that hold up the call that this rank is in. */
   missingRanks(): number[] {
     const mark = this.#own(at.AWAITED_MARK), absent = this.#without(mark & ~1);
-    return (absent.length > 0 ? absent : this.#awaited())
+    return (absent.length > 0
+      ? absent
+      : this.#without(mark, this.#own(at.AWAITED_BEGIN), this.#own(at.AWAITED_END)))
       .map((rank) => this.#group.threads[rank]!).sort((a, b) => a - b);
-  }
-
-  /** Has one of the awaited ranks wake this one. Picked at random, that happens log(p) times. */
-  watch(): void {
-    for (let awaited; (awaited = this.#awaited()).length > 0;) {
-      const rank = awaited[Math.floor(Math.random() * awaited.length)]!, lane = this.#laneOf(rank);
-      store(this.lane + at.WATCHING, lane);
-      store(lane + at.WATCHED, 1);
-      if (!this.#hasMarked(rank, this.#own(at.AWAITED_MARK))) return;
-    }
-  }
-
-  wakeWatchers(): void {
-    exchange(this.lane + at.WATCHED, 0);
-    const { threads } = this.#group;
-    for (let rank = 0; rank < threads.length; rank++) {
-      if (load(this.#laneOf(rank) + at.WATCHING) === this.lane) wake(threads[rank]!);
-    }
   }
 
   #party(rank: number, round: number): Party {

@@ -8,7 +8,7 @@
   (import "job" "folds" (table 0 funcref))
   (import "job" "allocBlock" (func $allocBlock (param i32 i32) (result i32)))
   (import "job" "freeBlock" (func $freeBlock (param i32 i32 i32)))
-  (import "job" "wakeWatchers" (func $wakeWatchers (param $lane i32)))
+  (import "job" "wake" (func $wake (param $thread i32)))
   (import "job" "disagree" (func $disagree (param $lane i32) (param $rank i32) (param $round i32)))
 
   (type $fold (func (param $to i32) (param $left i32) (param $right i32) (param $bytes i32)))
@@ -82,10 +82,14 @@
 
   (func (export "claim") (param $lane i32) (param $bytes i32) (param $glances i32) (result i32)
     (local $payload i32)
-    ;; Rounds go up by 2, so this is one round less than half the ring.
-    (if (i32.eqz (call $catchUp
-          (local.get $lane) (i32.sub (i32.const BOARD_SLOTS) (i32.const 2)) (local.get $glances)))
-      (then (return (i32.const 0))))
+    ;; Rounds go up by 2, so this is half the ring. A quarter is checked at once, which lets the
+    ;; processor fetch those slots together.
+    (if (i32.ge_s (i32.sub (i32.load offset=ROUND (local.get $lane)) (i32.load offset=CHECKED (local.get $lane)))
+          (i32.const BOARD_SLOTS))
+      (then
+        (if (i32.eqz (call $catchUp
+              (local.get $lane) (i32.shr_u (i32.const BOARD_SLOTS) (i32.const 1)) (local.get $glances)))
+          (then (return (i32.const 0))))))
     (call $release (local.get $lane) (i32.load offset=CHECKED (local.get $lane)) (global.get $thread))
     (local.set $payload
       (if (result i32) (i32.gt_u (local.get $bytes) (i32.const INLINE_BYTES))
@@ -105,7 +109,46 @@
       (then (i32.atomic.store offset=MARK (local.get $slot) (local.get $round)))
       (else (i32.store offset=MARK (local.get $slot) (local.get $round))))
     (call $count (local.get $lane) (i32.const MOVES) (i32.const 1))
-    (if (i32.atomic.load offset=WATCHED (local.get $lane)) (then (call $wakeWatchers (local.get $lane)))))
+    (if (i32.atomic.load offset=WATCHERS (i32.load offset=FIRST_LANE (local.get $lane)))
+      (then (call $wakeWatchers (local.get $lane)))))
+
+  (func (export "watch") (param $lane i32)
+    (if (i32.eqz (i32.atomic.rmw.xchg offset=WATCHING (local.get $lane) (i32.const 1)))
+      (then (drop (i32.atomic.rmw.add offset=WATCHERS
+        (i32.load offset=FIRST_LANE (local.get $lane)) (i32.const 1))))))
+
+  ;; Wakes the watching ranks that await no more marks, so that each sleeps only once in a round.
+  (func $wakeWatchers (param $lane i32)
+    (local $first i32) (local $left i32) (local $mark i32) (local $rank i32) (local $end i32)
+    ;; A rank that has been found not to have made $lackedMark, which most watchers then await too.
+    (local $lacking i32) (local $lackedMark i32)
+    (local.set $left (i32.load offset=SIZE (local.get $lane)))
+    (local.set $lane (local.tee $first (i32.load offset=FIRST_LANE (local.get $lane))))
+    (local.set $lacking (i32.const -1))
+    ;; Of two ranks that mark at once, one must see the other's.
+    (atomic.fence)
+    (loop $nextLane
+      (block $done
+        (br_if $done (i32.eqz (i32.atomic.load offset=WATCHING (local.get $lane))))
+        (local.set $mark (i32.load offset=AWAITED_MARK (local.get $lane)))
+        (local.set $rank (i32.load offset=AWAITED_BEGIN (local.get $lane)))
+        (local.set $end (i32.load offset=AWAITED_END (local.get $lane)))
+        (br_if $done (i32.and (i32.eq (local.get $mark) (local.get $lackedMark))
+          (i32.and (i32.ge_s (local.get $lacking) (local.get $rank)) (i32.lt_s (local.get $lacking) (local.get $end)))))
+        (loop $nextRank
+          (if (i32.lt_s (i32.sub (i32.atomic.load offset=MARK (i32.add (call $slotIn (local.get $mark))
+                (i32.add (local.get $first) (i32.mul (local.get $rank) (i32.const LANE_BYTES)))))
+                (local.get $mark)) (i32.const 0))
+            (then
+              (local.set $lacking (local.get $rank))
+              (local.set $lackedMark (local.get $mark))
+              (br $done)))
+          (br_if $nextRank (i32.lt_s (local.tee $rank (i32.add (local.get $rank) (i32.const 1))) (local.get $end))))
+        (br_if $done (i32.eqz (i32.atomic.rmw.xchg offset=WATCHING (local.get $lane) (i32.const 0))))
+        (drop (i32.atomic.rmw.sub offset=WATCHERS (local.get $first) (i32.const 1)))
+        (call $wake (i32.load offset=THREAD (local.get $lane))))
+      (local.set $lane (i32.add (local.get $lane) (i32.const LANE_BYTES)))
+      (br_if $nextLane (local.tee $left (i32.sub (local.get $left) (i32.const 1))))))
 
   (func (export "post")
     (param $lane i32) (param $count i32) (param $word i32) (param $detail i32) (param $length f64)

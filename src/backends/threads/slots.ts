@@ -18,11 +18,13 @@ export const MOVES = 28;
 export const AWAITED_MARK = 32;
 export const AWAITED_BEGIN = 36;
 export const AWAITED_END = 40;
-// Then comes a line for sleepers.
-/** 1 if some rank wants to be woken by this lane's next mark. */
-export const WATCHED = 128;
-/** The lane that this lane's rank wants to be woken by. */
-export const WATCHING = 132;
+// Then comes a line for the others.
+/** 1 if its rank wants to be woken once the marks that it awaits have been made. */
+export const WATCHING = 128;
+/** The rank's thread. */
+export const THREAD = 132;
+/** In rank 0's lane, on a line of its own: how many lanes are WATCHING. */
+export const WATCHERS = 192;
 
 // A slot.
 /** The round, or one more once the rank has finished with the others' buffers. It is written last. */

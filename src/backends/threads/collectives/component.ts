@@ -150,7 +150,7 @@ export class SharedCollectives implements Collectives, Seat, Driver, progress.Ch
   }
 
   beforeSleep(): void {
-    this.#board.watch();
+    rounds.watch(this.lane);
   }
 
   missingRanks(): number[] {
