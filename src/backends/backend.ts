@@ -32,9 +32,11 @@ export interface LauncherBackend {
 export interface RankBackend {
   /** Called again, after a reset, when a pool recovers. */
   joinWorld(policy: MemoryPolicy): Channel;
-  /** Called when the rank's function has returned. Throws if the call has failed after all. */
+  /**
+   * Called when the rank's function has returned. It drops the messages and receives that are left,
+   * and throws if the call has failed after all.
+   */
   endCall(last: boolean): void;
-  unreceivedMessages(): Iterable<string>;
   /** Called before the thread ends, unless the job has failed. */
   leave?(): void;
 }

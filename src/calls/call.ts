@@ -1,7 +1,7 @@
 // The one record of a collective call: its checked arguments, which every component takes, and the
 // task that a rank waits for.
 
-import { elementCount, type Located, overlapOffset } from "../core/buffers.ts";
+import { elementCount, type Located, overlapOffset, viewsAmong } from "../core/buffers.ts";
 import { evenCounts, totalOf } from "../core/counts.ts";
 import type { ElementType, TypedArray } from "../core/element_types.ts";
 import type { Reduction } from "../core/reductions.ts";
@@ -156,6 +156,10 @@ export class Call<B extends Located = TypedArray> extends Task implements Signat
 
   describe(): string {
     return describeCall(this, this.root);
+  }
+
+  override buffers(): ArrayBufferView[] {
+    return viewsAmong(this.input, this.output, this.caller?.into, this.data);
   }
 
   override missingRanks(): number[] {

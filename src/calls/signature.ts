@@ -3,6 +3,7 @@
 import { ELEMENT_TYPES, type ElementType, OBJECT } from "../core/element_types.ts";
 import { MpiError } from "../core/errors.ts";
 import { REDUCTION_NAMES } from "../core/reductions.ts";
+import { callSite } from "../runtime/call_site.ts";
 import { type Operation, OPERATIONS } from "./operations.ts";
 
 /** Stands for a root, reduction or length that a call does not have. */
@@ -19,6 +20,8 @@ export interface Signature {
 
 const NONBLOCKING = 1 << 7;
 export const TYPE_SHIFT = 8, REDUCTION_SHIFT = 12;
+
+export const isBlocking = (word: number): boolean => (word & NONBLOCKING) === 0;
 
 /** A root needs 16 bits at most where signatures are compared, and is cut to that elsewhere. */
 export function packWord(
@@ -47,15 +50,15 @@ export function describeCall({ word, length }: Signature, root = (word >>> 16) -
   return `${type === OBJECT ? "objects." : ""}${name}(${parts.join(", ")})`;
 }
 
-/** One rank of the world, and its call or the words for what it did instead. */
-export type Party = readonly [rank: number, did: Signature | string];
+/** One rank of the world, its call or the words for what it did instead, and where. */
+export type Party = readonly [rank: number, did: Signature | string, site?: string];
 
 /** The error for two ranks that did not enter the same collective. */
 export function mismatchError(finder: Party, other: Party): MpiError {
   const tell = (did: Party[1]) => typeof did === "string" ? did : `called ${describeCall(did)}`;
   const told = [finder, other].sort(([a], [b]) => a - b)
-    .map(([rank, did]) => `rank ${rank} ${tell(did)}`);
-  const hint = tell(finder[1]) === tell(other[1]) ? " with other counts, width or shape" : "";
+    .map(([rank, did, site = ""]) => `rank ${rank} ${tell(did)}${site}`);
+  const hint = tell(finder[1]) === tell(other[1]) ? ", with other counts, width or shape" : "";
   return new MpiError(
     "MISMATCH",
     `Ranks disagree on a collective call: ${told.join(", but ")}${hint}`,
@@ -65,12 +68,16 @@ export function mismatchError(finder: Party, other: Party): MpiError {
 
 /** The same for a block whose length is not what its receiver was told. */
 export function wrongBlockError(
-  call: { describe(): string },
+  call: { describe(): string; blocking: boolean },
   [receiver, expected]: [rank: number, count: number],
   [sender, given]: [rank: number, count: number],
 ): MpiError {
   return mismatchError(
-    [receiver, `expected ${expected} elements in ${call.describe()}`],
+    [
+      receiver,
+      `expected ${expected} elements in ${call.describe()}`,
+      call.blocking ? callSite() : "",
+    ],
     [sender, `gave ${given}`],
   );
 }

@@ -1,7 +1,7 @@
 // The public face of a communicator. Each method only names its call and delegates.
 
 import type { ArrayType, TypedArray } from "../core/element_types.ts";
-import { checkInteger, MpiError } from "../core/errors.ts";
+import { checkInteger, describe, MpiError } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import { Info } from "../core/info.ts";
 import { ASSERTED_KEY } from "../core/memory_kinds.ts";
@@ -495,6 +495,23 @@ export class Communicator implements Disposable {
     throw failTogether(
       new MpiError("ABORTED", `Rank ${rank} aborted the job with code ${code}`, { rank, exitCode }),
     );
+  }
+
+  /**
+   * Calls `work`, and shows it as a slice of this rank's trace. If it returns a promise, the slice
+   * lasts until that settles.
+   *
+   * @example
+   * ```ts
+   * const total = comm.span("sum up", () => comm.allreduce(comm.rank, "sum"));
+   * ```
+   */
+  span<T>(name: string, work: () => T): T {
+    if (typeof name !== "string" || typeof work !== "function") {
+      const found = `${describe(name)} and ${describe(work)}`;
+      throw new TypeError(`Cannot span: the arguments are ${found}; pass a name and a function`);
+    }
+    return work();
   }
 
   /** Releases it, after its pending requests. It never waits or throws, and leaves the world alone. */

@@ -33,6 +33,10 @@ export type Located = TypedArray | DeviceBuffer;
 /** Tells the two apart more cheaply than `instanceof`, which walks a typed array's prototypes. */
 export const onHost = ArrayBuffer.isView as unknown as (buffer: Located) => buffer is TypedArray;
 
+export function viewsAmong(...values: unknown[]): ArrayBufferView[] {
+  return values.filter((value) => ArrayBuffer.isView(value));
+}
+
 export function elementCount(buffer: Located): number {
   return onHost(buffer) ? lengthOf(buffer) : buffer.length;
 }

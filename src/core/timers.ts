@@ -41,6 +41,14 @@ export function holdEventLoop(): () => void {
   };
 }
 
+/**
+ * Whether anything keeps the event loop alive. Nothing public says so: a worker gets no `beforeExit`,
+ * and `getActiveResourcesInfo` leaves out Deno's own operations. If Deno stops telling, it is true.
+ */
+export function isEventLoopHeld(): boolean {
+  return Reflect.get(Deno, Reflect.get(Deno, "internal"))?.core?.eventLoopHasMoreWork?.() ?? true;
+}
+
 /** Resolves after `ms`, and holds the event loop until then. */
 export function delay(ms: number): Promise<void> {
   const release = holdEventLoop();

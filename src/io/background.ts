@@ -109,6 +109,11 @@ export class BackgroundTransfer extends Task<number> {
     return this.#transfer.writing;
   }
 
+  override buffers(): ArrayBufferView[] {
+    const { host } = this.#transfer.payload;
+    return host ? [host] : [];
+  }
+
   describe(): string {
     return this.#transfer.call;
   }

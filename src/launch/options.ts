@@ -146,6 +146,16 @@ export function kindsFor(request = ""): string {
   return provideKinds(request, () => cudaStatus().available);
 }
 
+function stallMs(): number {
+  const given = readEnv("MPI4DENO_STALL")?.trim() || "60", seconds = Number(given);
+  if (seconds >= 0) return 1000 * seconds || Infinity;
+  throw new RangeError(
+    `Cannot launch: $MPI4DENO_STALL is ${
+      describe(given)
+    }; set it to a number of seconds, or to 0 for no warning`,
+  );
+}
+
 /** Checks everything that can be checked before a thread starts. */
 export function planJob(module: unknown, options: LaunchOptions): JobSetup {
   const url = moduleUrl(module), entry = new URL(RANK_ENTRY), cores = navigator.hardwareConcurrency;
@@ -178,6 +188,7 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
     cores,
     ffi: hasLibc(),
     timeout,
+    stall: stallMs(),
     tuning: parseTuning(readEnv("MPI4DENO_TUNING")),
     provided: kindsFor(options.memoryAllocKinds),
     allocConf,

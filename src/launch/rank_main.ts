@@ -15,6 +15,8 @@ import { CONCLUDED } from "../runtime/layout.ts";
 import { newlyPendingRequests, rejectPendingRequests } from "../runtime/pending.ts";
 import { rankState, resetRank, setup } from "../runtime/rank_state.ts";
 import { throwUnseenFailure } from "../runtime/seen_failures.ts";
+import { guardTransfers } from "../runtime/transfer_guard.ts";
+import { warnOf } from "../runtime/warnings.ts";
 import { loadModule } from "./load_module.ts";
 import { Parcel, unseal } from "./parcel.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
@@ -26,17 +28,7 @@ import { joinBackend } from "../backends/choose.ts";
 /** Where the launcher finds this module, wherever the library was loaded from. */
 export const RANK_ENTRY: string = import.meta.url;
 
-const NAMED_IN_WARNING = 10;
 const LIBRARY_FRAMES = 20;
-
-function warnOf(what: string, items: Iterable<string>): void {
-  const named: string[] = [];
-  let count = 0;
-  for (const item of items) if (count++ < NAMED_IN_WARNING) named.push(item);
-  if (count === 0) return;
-  const rest = count > named.length ? `; and ${count - named.length} more` : "";
-  console.warn(`mpi4deno: warning: rank ${rankState.rank} ${what}: ${named.join("; ")}${rest}`);
-}
 
 /**
  * Returns how many other ranks this one must report for, or undefined if it need not report. A
@@ -59,12 +51,12 @@ class Rank {
   #exports: Record<string, unknown> | undefined;
   /** Orders are carried out one at a time, after the module has loaded. */
   #queue: Promise<void>;
-  #warnedOfMessages = false;
 
   constructor(rankSetup: RankSetup) {
     this.#setup = rankSetup;
     this.#port = rankSetup.port;
     noteRealTimers();
+    if (setup.ffi) guardTransfers();
     // Under the command, the process's own are the command's.
     Object.defineProperty(Deno, "args", { value: rankSetup.programArgs, writable: true });
     // The library's own frames can fill the usual ten, which would leave out the user's call.
@@ -140,15 +132,10 @@ class Rank {
     const pending = newlyPendingRequests();
     this.#backend.endCall(last);
     warnOf("returned with requests pending", pending);
-    if (last) this.#warnOfMessages();
+    throwUnseenFailure();
     const { sealed, transfer } = new Parcel(value, `return from ${name}`, "result").deliver();
     const others = conclude(value !== undefined);
     if (others !== undefined) this.#report({ type: "returned", value: sealed, others }, transfer);
-  }
-
-  #warnOfMessages(): void {
-    if (!this.#warnedOfMessages) warnOf("never received", this.#backend.unreceivedMessages());
-    this.#warnedOfMessages = true;
   }
 
   async #halt(): Promise<void> {
@@ -162,9 +149,7 @@ class Rank {
     this.#port.unref();
     withdraw();
     this.#end.inOrder(failed, () => {
-      if (failed) return;
-      this.#warnOfMessages();
-      this.#backend.leave?.();
+      if (!failed) this.#backend.leave?.();
     });
   }
 }

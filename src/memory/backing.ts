@@ -74,10 +74,13 @@ export function backingOf(view: ArrayBufferView): Backing | undefined {
   return lent.backings?.get(view.buffer);
 }
 
+/** As it was before a rank wrapped it, to look for requests that hold the buffer. */
+const { transfer } = ArrayBuffer.prototype;
+
 /** Empties every view of a buffer. False if it is detached already, or has been made to refuse. */
 export function tryToEmpty(buffer: ArrayBuffer | undefined): boolean {
   try {
-    return buffer?.transfer(0) !== undefined;
+    return buffer !== undefined && transfer.call(buffer, 0) !== undefined;
   } catch {
     return false;
   }

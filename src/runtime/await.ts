@@ -1,7 +1,8 @@
 // Awaiting: the same progress as a blocking wait, with the event loop left free.
 
-import { holdEventLoop, nextTurn } from "../core/timers.ts";
+import { holdEventLoop, isEventLoopHeld, nextTurn } from "../core/timers.ts";
 import { callSite } from "./call_site.ts";
+import { declareStuck, STUCK_AFTER } from "./deadlock.ts";
 import { heap } from "./heap.ts";
 import { AWAITING, BELL, threadRecord } from "./layout.ts";
 import { LONGEST_NAP, Patience } from "./patience.ts";
@@ -15,21 +16,21 @@ import { armBell } from "./wait.ts";
 export class Waiter implements Waitable {
   readonly patience: Patience = new Patience().start(performance.now());
   readonly reject: (error: unknown) => void;
-  readonly #task: Task;
+  readonly task: Task;
   readonly #stack: Error | undefined;
 
   constructor(task: Task, stack: Error | undefined, reject: (error: unknown) => void) {
     this.reject = reject;
-    this.#task = task;
+    this.task = task;
     this.#stack = stack;
   }
 
   describe(): string {
-    return this.#task.describe();
+    return this.task.describe();
   }
 
   missingRanks(): number[] {
-    return this.#task.missingRanks();
+    return this.task.missingRanks();
   }
 
   get site(): string {
@@ -60,6 +61,10 @@ export function removeWaiter(waiter: Waiter): void {
   if (waiters.delete(waiter) && waiters.size === 0) Atomics.notify(heap.words, bell);
 }
 
+export function forgetWaitersOfEnded(): void {
+  for (const waiter of waiters) if (waiter.task.done) removeWaiter(waiter);
+}
+
 /** Rejects the waiters whose time is up, and returns the milliseconds until the next one's may be. */
 function expire(): number {
   for (const waiter of waiters) {
@@ -73,32 +78,50 @@ function expire(): number {
   return LONGEST_NAP;
 }
 
+/** All that this rank awaits, for a deadlock report. */
+const AWAITED: Waitable = {
+  describe() {
+    const named = waiters.values().take(3).map((waiter) => waiter.describe() + waiter.site);
+    const more = waiters.size > 3 ? `, and ${waiters.size - 3} more` : "";
+    return `an await of ${[...named].join(", and of ")}${more}`;
+  },
+  missingRanks: () => [],
+  site: "",
+};
+
 async function drive(): Promise<void> {
   driving = true;
-  let keepAlive: (() => void) | undefined;
+  let release: (() => void) | undefined;
   try {
-    for (let quietTurns = 0; waiters.size > 0; quietTurns++) {
-      const armed = armBell(AWAITING, 0);
+    for (let quietTurns = 0, quietSince = 0; waiters.size > 0; quietTurns++) {
+      let armed = armBell(AWAITING, 0);
       transport.beforeSleep();
       const moved = progress(FEW_GLANCES);
       if (moved) quietTurns = 0;
+      if (quietTurns <= 1) quietSince = performance.now();
       // As for a blocking wait, the first nap makes up for a wake-up that may have been missed.
       const span = Math.min(expire(), isWatching() ? 1 : quietTurns < 2 ? 20 : Infinity);
       if (waiters.size === 0) break;
-      if (moved || (isWatching() && quietTurns < EAGER_TURNS)) await nextTurn();
-      else {
-        // A pending waitAsync does not keep the event loop alive.
-        keepAlive ??= holdEventLoop();
-        if (await Atomics.waitAsync(heap.words, bell, armed, span).value !== "timed-out") {
-          quietTurns = 0;
-        }
+      if (moved || (isWatching() && quietTurns < EAGER_TURNS)) {
+        await nextTurn();
+        continue;
+      }
+      if (!isWatching() && performance.now() - quietSince > STUCK_AFTER) {
+        release = void release?.();
+        if (!isEventLoopHeld()) armed = declareStuck(armed, AWAITED) || armed;
+      }
+      // A pending waitAsync does not keep the event loop alive.
+      release ??= holdEventLoop();
+      if (await Atomics.waitAsync(heap.words, bell, armed, span).value !== "timed-out") {
+        quietTurns = 0;
       }
     }
   } catch (error) {
     for (const waiter of waiters) waiter.reject(error);
     waiters.clear();
   } finally {
-    keepAlive?.();
+    armBell(0, 0);
+    release?.();
     driving = false;
   }
 }

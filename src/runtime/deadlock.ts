@@ -11,6 +11,9 @@ import { transport } from "./progress.ts";
 import { rankState, setup } from "./rank_state.ts";
 import type { Waitable } from "./task.ts";
 
+/** Capturing a stack costs 23 µs, so a rank says where it waits only after this many ms. */
+export const STUCK_AFTER = 400;
+
 /** What a rank is doing once its function has returned. */
 export const RETURNED_TEXT = "returned";
 
@@ -19,7 +22,7 @@ export function declareStuck(armed: number, subject: Waitable): number {
   if ((armed & STUCK) !== 0) return armed;
   transport.audit();
   const record = threadRecord(setup.thread);
-  const call = subject.describe().slice(0, 300);
+  const call = subject.describe().slice(0, 400);
   const text = call === RETURNED_TEXT ? call : call + (subject.site ?? callSite());
   control.writeJson(record + WAIT_TEXT, WAIT_TEXT_BYTES, text);
   heap.add(record + EPOCH, 1);

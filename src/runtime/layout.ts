@@ -30,7 +30,7 @@ export const FAILURE_TEXT_BYTES = 65536 - FAILURE_TEXT;
 
 // One record per thread. The stride is odd in cache lines, so that records share no cache set.
 export const THREADS = 65536;
-export const THREAD_BYTES = 2048 + 64;
+export const THREAD_BYTES = 3072 + 64;
 export const threadRecord = (thread: number): number => THREADS + thread * THREAD_BYTES;
 /** Non-zero while the thread wants waking. Whoever gives it work swaps in 0 and notifies. */
 export const BELL = 0;
@@ -49,7 +49,11 @@ export const HAS_RETURNED = 136;
 /** Two lists of the thread's free blocks per size class: those just given back, and those at hand. */
 export const RETURNED_BLOCKS = 256;
 export const FREE_BLOCKS = 384;
-export const WAIT_TEXT = 512;
+/** Whether the thread has been asked for the source line of its call, and its answer. */
+export const SITE_STATE = 192;
+export const SITE_TEXT = 512;
+export const SITE_TEXT_BYTES = 640;
+export const WAIT_TEXT = SITE_TEXT + SITE_TEXT_BYTES;
 export const WAIT_TEXT_BYTES = THREAD_BYTES - WAIT_TEXT;
 
 // One word per ordered pair of threads: the link to the first segment of their queue.

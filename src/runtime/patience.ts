@@ -6,13 +6,13 @@ import { callSite } from "./call_site.ts";
 import { rankState, setup } from "./rank_state.ts";
 import type { Waitable } from "./task.ts";
 
-const { timeout } = setup, stall = 60_000;
+const { timeout, stall } = setup;
 
 /**
  * A waiting rank looks about and reads the clock at least this often, in ms. That is sooner than
  * the rank that gave it work can count as stuck, so a missed wake-up is never taken for a deadlock.
  */
-export const LONGEST_NAP: number = Math.min(250, Math.max(50, timeout / 8), stall / 4);
+export const LONGEST_NAP: number = Math.min(250, Math.max(50, Math.min(timeout, stall) / 8));
 
 let lastReading = 0, running = 0;
 

@@ -13,13 +13,23 @@ export interface ThreadSetup {
   readonly ffi: boolean;
   /** Milliseconds that one operation may wait. */
   readonly timeout: number;
+  /** Milliseconds after which a wait is warned of. */
+  readonly stall: number;
   readonly tuning: Tuning;
   /** Shared. The launcher sets it to 1 when its signal fires and the ranks have time to stop. */
   readonly stopRequest?: Int32Array;
 }
 
 export const setup: ThreadSetup = workerData?.mpi4deno ??
-  { thread: 0, threads: 1, cores: 1, ffi: false, timeout: Infinity, tuning: DEFAULT_TUNING };
+  {
+    thread: 0,
+    threads: 1,
+    cores: 1,
+    ffi: false,
+    timeout: Infinity,
+    stall: Infinity,
+    tuning: DEFAULT_TUNING,
+  };
 
 /** Who this thread is, and its line to the launcher. The rank's entry module fills it in. */
 export const rankState = {

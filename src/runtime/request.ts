@@ -1,5 +1,5 @@
 import { describe, MpiError } from "../core/errors.ts";
-import { addWaiter, isAwaiting, removeWaiter, Waiter } from "./await.ts";
+import { addWaiter, forgetWaitersOfEnded, isAwaiting, removeWaiter, Waiter } from "./await.ts";
 import { captureStack } from "./call_site.ts";
 import * as requests from "./pending.ts";
 import type { Completion, Owner } from "./pending.ts";
@@ -223,10 +223,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   cancel(): boolean {
     const task = this.#task;
     if (task.done || !task.cancel()) return false;
-    const { rank } = rankState;
-    task.reject(
-      new MpiError("CANCELLED", `The request ${task.describe()} was cancelled`, { rank }),
-    );
+    task.reject(cancelledError(task));
     return true;
   }
 
@@ -273,6 +270,21 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   finally(onFinally?: (() => void) | null): Promise<T> {
     return MpiRequest.#promise(this, MpiRequest.#look(this)).finally(onFinally);
   }
+}
+
+/** Withdraws the receives that nothing has matched. Whatever awaits one is left waiting. */
+export function dropPendingReceives(): void {
+  for (const { task } of pending.toReversed()) {
+    if (task.done || !task.cancel()) continue;
+    (task.holder as Entry).listeners = undefined;
+    task.reject(cancelledError(task));
+  }
+  forgetWaitersOfEnded();
+}
+
+function cancelledError(task: Task): MpiError {
+  const { rank } = rankState;
+  return new MpiError("CANCELLED", `The request ${task.describe()} was cancelled`, { rank });
 }
 
 function anyOf(tasks: () => Task[]): Waitable {

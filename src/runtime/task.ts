@@ -39,6 +39,11 @@ export abstract class Task<T = unknown> implements Waitable {
     return [];
   }
 
+  /** The user's arrays that it may reach by address. */
+  buffers(): ArrayBufferView[] {
+    return [];
+  }
+
   /** Withdraws a receive that nothing has matched, and says whether it did. */
   cancel(): boolean {
     return false;

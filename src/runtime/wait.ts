@@ -2,7 +2,7 @@
 //
 //     for (let round = 0; !ready();) round = idle(round, subject);
 
-import { declareStuck } from "./deadlock.ts";
+import { declareStuck, STUCK_AFTER } from "./deadlock.ts";
 import { heap } from "./heap.ts";
 import { failJob } from "./job.ts";
 import { ASLEEP, AWAITING, BELL, threadRecord } from "./layout.ts";
@@ -23,9 +23,6 @@ const RESTART = 1;
 const POLLING_ROUNDS = setup.threads === 1 ? 512 : 0;
 /** The round in which a rank has asked to be woken. Those after it count its naps. */
 const ARMED = 1 << 24;
-
-/** Capturing a stack costs 23 µs, so a rank says where it waits only after this many ms. */
-const STUCK_AFTER = 400;
 
 const patience = new Patience();
 let armedAt = 0;

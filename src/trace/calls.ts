@@ -156,6 +156,30 @@ class Tracer {
     }
   }
 
+  /** Unlike any other slice, a span has those of the calls made inside it. */
+  wrapSpan(): void {
+    const { span } = Communicator.prototype, log = this.#log;
+    Communicator.prototype.span = function <T>(name: string, work: () => T): T {
+      if (typeof name !== "string") return span.call(this, name, work) as T;
+      const call = log.begin(name, {});
+      const fail = (error: unknown) => {
+        log.amend(call, { error: errorLabel(error) });
+        log.end(call);
+        throw error;
+      };
+      try {
+        const result = span.call(this, name, work);
+        if (result instanceof Promise) {
+          return result.then((value) => (log.end(call), value), fail) as T;
+        }
+        log.end(call);
+        return result as T;
+      } catch (error) {
+        return fail(error);
+      }
+    };
+  }
+
   /** A component that declines a call hands that same call on, so the last to be given it serves. */
   wrapComponent(component: string, collectives: Collectives): void {
     const start = collectives.start.bind(collectives);
@@ -201,6 +225,7 @@ export function traceCalls(buffer: SharedArrayBuffer, rank: number, backend: str
   log.claim(rank);
   const tracer = new Tracer(log);
   tracer.wrapMethods(Communicator.prototype, "", communicatorReaders(backend));
+  tracer.wrapSpan();
   tracer.wrapMethods(Objects.prototype, "objects.", objectReaders(backend));
   tracer.wrapMethods(CartesianGrid.prototype, "grid.", { sub: {} });
   tracer.wrapMethods(ParallelFile.prototype, "file.", fileReaders());

@@ -4,8 +4,11 @@
 const RANK = 0, RECORDED = 1, NAMES_LENGTH = 2, TIME_ORIGIN = 3, HEADER_FIELDS = 4;
 const NAME = 0, START = 1, END = 2, COMPONENT = 3, PEER = 4, TAG = 5, BYTES = 6, ERROR = 7;
 const SOURCE = 8, RECORD_FIELDS = 9;
-/** Room for every name of a method, a component or an error code. */
-const NAMES_BYTES = 4096;
+/** Room for the names of methods, components, error codes and spans, each as a line of JSON. */
+const NAMES_BYTES = 2 ** 20;
+const LONGEST_NAME = 200;
+/** Stands for the names that there is no more room for. */
+const NO_ROOM = "span";
 
 /** What is known about a call beside its name and time. */
 export interface CallDetails {
@@ -84,8 +87,9 @@ export class TraceLog {
     if (source !== undefined) fields[at + SOURCE] = source;
   }
 
-  /** Records the end of the latest call. */
+  /** Records the end of a call, unless a later one has taken its place. */
   end(call: number): void {
+    if (this.#fields[RECORDED]! - call > this.#capacity) return;
     this.#fields[this.#offsetOf(call) + END] = performance.now();
   }
 
@@ -93,7 +97,8 @@ export class TraceLog {
   read(since: number): { calls: RecordedCall[]; dropped: number } {
     const recorded = this.#fields[RECORDED]!;
     const fields = this.#fields.slice();
-    const names = new TextDecoder().decode(this.#names.slice()).split("\n");
+    const lines = new TextDecoder().decode(this.#names.slice(0, fields[NAMES_LENGTH])).split("\n");
+    const names: string[] = lines.slice(0, -1).map((line) => JSON.parse(line));
     // A rank that still runs may have overwritten the oldest records during the copy.
     const dropped = Math.min(recorded, Math.max(0, this.#fields[RECORDED]! + 1 - this.#capacity));
     const shift = fields[TIME_ORIGIN]! - since;
@@ -102,7 +107,7 @@ export class TraceLog {
       const known = (field: number) =>
         Number.isNaN(fields[at + field]) ? undefined : fields[at + field];
       return {
-        name: names[fields[at + NAME]!]!,
+        name: names[fields[at + NAME]!] ?? NO_ROOM,
         start: fields[at + START]! + shift,
         end: known(END) && fields[at + END]! + shift,
         component: names[fields[at + COMPONENT]!],
@@ -123,7 +128,7 @@ export class TraceLog {
   #numberOf(name: string): number {
     const known = this.#nameNumbers.get(name);
     if (known !== undefined) return known;
-    const line = new TextEncoder().encode(`${name.replaceAll("\n", " ")}\n`);
+    const line = new TextEncoder().encode(`${JSON.stringify(name.slice(0, LONGEST_NAME))}\n`);
     const used = this.#fields[NAMES_LENGTH]!;
     if (used + line.length > NAMES_BYTES) return NaN;
     this.#names.set(line, used);

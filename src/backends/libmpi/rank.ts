@@ -35,7 +35,6 @@ export function mpiBackend({ localRank, localSize, serial, left }: Handover): Ra
       if (last) { for (const channel of openChannels) channel.order.drain(); }
       else keepSending();
     },
-    unreceivedMessages: () => [],
     leave(): void {
       leave();
       Atomics.store(left, 0, 1);

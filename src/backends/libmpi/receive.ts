@@ -4,7 +4,7 @@
 import { addressOf } from "../../../ffi/libc.ts";
 import type { Handle } from "../../../ffi/mpi/library.ts";
 import { viewAt } from "../../../ffi/mpi/memory.ts";
-import { elementCount, type Located, onHost } from "../../core/buffers.ts";
+import { elementCount, type Located, onHost, viewsAmong } from "../../core/buffers.ts";
 import { deserialize } from "../../core/deserialize.ts";
 import {
   bytesOf,
@@ -114,6 +114,10 @@ export class Receive extends LibraryTask<Received> {
   describe(): string {
     if (typeof this.#verb !== "string") return this.#verb.describe();
     return `${this.#verb}(${describeMatch(this.#source, this.#tag)})`;
+  }
+
+  override buffers(): ArrayBufferView[] {
+    return viewsAmong(this.#target);
   }
 
   start(comm: Handle): this {

@@ -1,5 +1,6 @@
 // The requests that libmpi is working on, all polled with one MPI_Testsome.
 
+import { viewsAmong } from "../../core/buffers.ts";
 import { watch } from "../../runtime/progress.ts";
 import { Task } from "../../runtime/task.ts";
 import {
@@ -36,6 +37,10 @@ export class Transfer extends LibraryTask<void> {
 
   describe(): string {
     return this.#subject.describe();
+  }
+
+  override buffers(): ArrayBufferView[] {
+    return viewsAmong(this.held);
   }
 
   ended(code: number): void {

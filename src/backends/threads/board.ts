@@ -5,7 +5,7 @@
 // from a round does not wait for it, but checks every rank's signature before it is half a ring
 // ahead. That same check proves its old slots, and their payloads, free to be written again.
 
-import { mismatchError, type Party } from "../../calls/signature.ts";
+import { isBlocking, mismatchError, type Party } from "../../calls/signature.ts";
 import { allocBlock, FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
 import { table } from "../../runtime/folds.ts";
 import { heap, instantiate } from "../../runtime/heap.ts";
@@ -15,6 +15,7 @@ import { SLOT_BYTES, worldBoard } from "../../runtime/layout.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
 import { BOARD } from "./binaries.generated.ts";
 import type { Group } from "./group.ts";
+import { type CallKey, sitesOf } from "./mismatch_sites.ts";
 import { FENCED } from "./queues.ts";
 import * as at from "./slots.ts";
 
@@ -58,7 +59,10 @@ export const rounds: Rounds = instantiate<Rounds>(BOARD, {
   allocBlock,
   freeBlock,
   wake,
-  disagree: (lane, rank, mark) => boards.get(lane)!.disagree(rank, mark & ~1),
+  disagree: (lane, rank, mark) => {
+    const board = boards.get(lane)!;
+    board.disagree(rank, mark & ~1, !closing.has(board));
+  },
 });
 
 /** Makes an empty board, for any rank to join. */
@@ -125,16 +129,28 @@ export class Board {
     return [thread, { word, detail, length: doubles[slot + at.LENGTH >> 3]! }];
   }
 
-  disagree(rank: number, round: number): never {
-    const ours = this.#party(this.#group.rank, round);
-    throw failTogether(mismatchError(ours, this.#party(rank, round)));
+  /** Names this rank's latest round, if that is of a blocking call. */
+  latestCall(): CallKey | undefined {
+    const round = this.#own(at.ROUND),
+      word = words[this.#slotOf(this.#group.rank, round) + at.WORD >> 2]!;
+    return isBlocking(word) ? `${this.#offset} ${round}` : undefined;
+  }
+
+  /** `isInCall` says that this rank has not yet left the call of its latest round. */
+  disagree(rank: number, round: number, isInCall: boolean): never {
+    const [ours, theirs] = [this.#party(this.#group.rank, round), this.#party(rank, round)];
+    const call = `${this.#offset} ${round}`;
+    const sites = sitesOf(call, isInCall && call === this.latestCall(), theirs[0]);
+    throw failTogether(
+      mismatchError([ours[0], ours[1], sites[0]], [theirs[0], theirs[1], sites[1]]),
+    );
   }
 
   /**
    * Checks the rounds that this rank has not, without waiting. A missing post is a disagreement
    * too if its thread `isGone`.
    */
-  audit(isGone: (thread: number) => boolean): void {
+  audit(isGone: (thread: number) => boolean, isInCall: boolean): void {
     if (this.#own(at.CHECKED) === this.#own(at.ROUND)) return;
     const { threads, rank: own } = this.#group, latest = this.#own(at.ROUND);
     for (let round = this.#own(at.CHECKED); round !== latest;) {
@@ -142,7 +158,9 @@ export class Board {
       const ours = JSON.stringify(this.#party(own, round)[1]);
       for (const [rank, thread] of threads.entries()) {
         if (!isGone(thread) && !this.#hasMarked(rank, round)) continue;
-        if (JSON.stringify(this.#party(rank, round)[1]) !== ours) this.disagree(rank, round);
+        if (JSON.stringify(this.#party(rank, round)[1]) !== ours) {
+          this.disagree(rank, round, isInCall);
+        }
       }
     }
   }

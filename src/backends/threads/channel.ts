@@ -77,6 +77,7 @@ export class ThreadsChannel implements Channel {
     this.#threads = group.threads;
     this.#messages = mailboxOf(group.context);
     this.#parts = mailboxOf(group.context + 1);
+    this.#messages.isOpen = this.#parts.isOpen = true;
     this.#board = new Board(group, boardOffset);
   }
 
@@ -211,6 +212,7 @@ export class ThreadsChannel implements Channel {
   free(): void {
     // A pool may already have wiped the heap for its next call.
     if (jobStopped()) return;
+    this.#messages.isOpen = this.#parts.isOpen = false;
     for (const id of [this.#context, this.#context + 1]) {
       if (mailboxes.get(id)?.arrivals === 0) mailboxes.delete(id);
     }

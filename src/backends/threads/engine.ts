@@ -27,7 +27,6 @@ const PARKED_BYTES = 2 * CELL_BYTES;
 export interface Chore {
   /** Says whether anything moved. It may look that many times for what it waits for. */
   advance(glances: number): boolean;
-  beforeSleep?(): void;
 }
 
 /** Large messages that this thread is sending, by their block. */
@@ -82,8 +81,6 @@ transport.poll = function poll(glances: number): boolean {
   }
   return moved;
 };
-
-transport.beforeSleep = () => engine.chores.forEach((chore) => chore.beforeSleep?.());
 
 function park(cell: number, from: number, tag: number): void {
   const parked = copyShort(allocBlock(PARKED_BYTES, FOR_PROTOCOL), cell, CELL_BYTES);

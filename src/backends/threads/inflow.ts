@@ -9,8 +9,7 @@ import { heap } from "../../runtime/heap.ts";
 import { copyOut } from "../../runtime/heap_copy.ts";
 import { beginCopy, copyAcross, endCopy, failJob, throwIfStopped } from "../../runtime/job.ts";
 import { wake } from "../../runtime/job.ts";
-import { watch } from "../../runtime/progress.ts";
-import { onReset, rankState, setup } from "../../runtime/rank_state.ts";
+import { onReset, setup } from "../../runtime/rank_state.ts";
 import { crowded } from "../../runtime/spin.ts";
 import * as at from "./cells.ts";
 import { type Chore, engine, removeChore, reply } from "./engine.ts";
@@ -21,13 +20,10 @@ import {
   STREAM_BYTES,
   streamPieces,
 } from "./message_pieces.ts";
-import { borrowBuffer, borrowedBuffer } from "./shared_buffers.ts";
+import { withBuffer } from "./shared_buffers.ts";
 
 const { words, doubles, load, store } = heap;
 const { thread, tuning } = setup;
-
-/** The launcher's thread may be busy. After this many ms, two copies beat waiting for its relay. */
-const RELAY_PATIENCE = 250;
 
 /** Each stream takes a ring and a look in every poll, so later ones from a sender wait their turn. */
 const STREAMS_PER_SENDER = 8;
@@ -104,25 +100,12 @@ export class Inflow implements Chore {
 
   #readSharedBuffer(id: number, byteOffset: number): void {
     const type = this.#type, count = this.#bytes / type.bytes;
-    const tryCopy = () => {
-      const buffer = borrowedBuffer(id);
-      if (!buffer) return false;
+    const read = (buffer: SharedArrayBuffer) => {
       copyElements(this.#target as TypedArray, new type.array(buffer, byteOffset, count));
       this.#finish();
-      return true;
     };
-    if (tryCopy()) return;
-    reply(this.#sender, at.WANT_BUFFER, this.#block);
-    const deadline = performance.now() + RELAY_PATIENCE;
-    const stop = watch(() => {
-      rankState.readMail(borrowBuffer);
-      if (!tryCopy()) {
-        if (performance.now() < deadline) return false;
-        this.#queueStream();
-      }
-      stop();
-      return true;
-    });
+    const ask = () => reply(this.#sender, at.WANT_BUFFER, this.#block);
+    withBuffer(id, read, ask, () => this.#queueStream());
   }
 
   #queueStream(): void {

@@ -5,7 +5,7 @@ import { ELEMENT_TYPES, OBJECT } from "../../core/element_types.ts";
 import { heap } from "../../runtime/heap.ts";
 import { FROM, typeCodeOf } from "./cells.ts";
 import { claimArrival } from "./engine.ts";
-import type { Mailbox } from "./mailbox.ts";
+import { mailboxes } from "./mailbox.ts";
 import { discard, envelopeOf } from "./receive.ts";
 
 const { words } = heap;
@@ -17,12 +17,15 @@ function describeMessage(cell: number): string {
   return `${what} from rank ${source} with tag ${tag}`;
 }
 
-/** Drops the messages that have come to a mailbox, and describes each. */
-export function* dropArrivals(mailbox: Mailbox): Generator<string> {
+/** Drops the messages that have come to any mailbox, and describes each. */
+export function* dropArrivals(): Generator<string> {
   let description = "";
   const accept = (cell: number) => {
     description = describeMessage(cell);
     discard(cell);
   };
-  while (claimArrival(mailbox, { from: ANY, tag: ANY, accept })) yield description;
+  for (const [context, mailbox] of mailboxes) {
+    while (claimArrival(mailbox, { from: ANY, tag: ANY, accept })) yield description;
+    if (!mailbox.isOpen) mailboxes.delete(context);
+  }
 }

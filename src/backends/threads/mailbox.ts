@@ -44,6 +44,8 @@ class Sender {
 
 export class Mailbox {
   arrivals = 0;
+  /** Whether this rank has a communicator for it. */
+  isOpen = false;
   #indexed = 0;
   #first: Posted | undefined = undefined;
   #last: Posted | undefined = undefined;

@@ -4,7 +4,7 @@
 import { addressOf } from "../../../ffi/libc.ts";
 import type { SendMode } from "../../calls/channel.ts";
 import type { CudaBuffer } from "../../cuda/cuda_buffer.ts";
-import { type Located, onHost } from "../../core/buffers.ts";
+import { type Located, onHost, viewsAmong } from "../../core/buffers.ts";
 import type { ElementType, TypedArray } from "../../core/element_types.ts";
 import { allocBlock, FOR_MESSAGES, FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
 import { heap } from "../../runtime/heap.ts";
@@ -152,6 +152,10 @@ export class Outflow extends Task<void> implements Chore {
 
   describe(): string {
     return `${this.#mode}(dest ${this.#group.nameRank(this.#dest)}, tag ${this.#tag})`;
+  }
+
+  override buffers(): ArrayBufferView[] {
+    return viewsAmong(this.#data);
   }
 
   override missingRanks(): number[] {

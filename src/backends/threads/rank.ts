@@ -5,16 +5,18 @@ import { control, heap } from "../../runtime/heap.ts";
 import { HAS_RETURNED, RETURNED, threadRecord } from "../../runtime/layout.ts";
 import { transport } from "../../runtime/progress.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
+import { dropPendingReceives } from "../../runtime/request.ts";
 import type { Waitable } from "../../runtime/task.ts";
 import { idle } from "../../runtime/wait.ts";
+import { warnOf } from "../../runtime/warnings.ts";
 import type { RankBackend } from "../backend.ts";
-import { Board, boards } from "./board.ts";
+import { Board, boards, rounds } from "./board.ts";
 import { ThreadsChannel } from "./channel.ts";
 import { SharedCollectives } from "./collectives/component.ts";
 import { drainAll, engine } from "./engine.ts";
 import { dropArrivals } from "./leftovers.ts";
-import { mailboxes } from "./mailbox.ts";
-import { returnBuffers } from "./shared_buffers.ts";
+import { answerIfAsked } from "./mismatch_sites.ts";
+import { isWaitingForBuffers, returnBuffers } from "./shared_buffers.ts";
 
 const patiently = (describe: () => string): Waitable => ({
   describe,
@@ -31,16 +33,39 @@ onReset(() => [allReturned, isEnding] = [0, false]);
 const isGone = (thread: number) =>
   isEnding && heap.load(threadRecord(thread) + HAS_RETURNED) === allReturned;
 
+/** The communicators on which this rank has calls under way. */
+const busyBoards = () => engine.chores.filter((chore) => chore instanceof SharedCollectives);
+
+transport.beforeSleep = () => {
+  for (const chore of engine.chores) {
+    if (chore instanceof SharedCollectives) rounds.watch(chore.lane);
+  }
+  answerIfAsked(() => busyBoards().flatMap(({ board }) => board.latestCall() ?? []));
+};
+
 // If ranks enter different collectives and none is kept waiting, the evidence is an unread post.
-transport.audit = () => boards.forEach((board) => board.audit(isGone));
+transport.audit = () => {
+  const busy = new Set(busyBoards().map(({ board }) => board));
+  for (const board of boards.values()) board.audit(isGone, busy.has(board));
+};
 
 /** The other ranks may need this one's part in the collectives that it has only started. */
 function finishCollectives(): void {
-  for (const chore of [...engine.chores]) {
-    if (!(chore instanceof SharedCollectives)) continue;
-    const subject = patiently(() => `${chore.unfinished!.describe()}, having returned`);
-    for (let round = 0; chore.unfinished;) round = idle(round, subject);
+  for (const calls of busyBoards()) {
+    const subject = patiently(() => `${calls.unfinished!.describe()}, having returned`);
+    for (let round = 0; calls.unfinished;) round = idle(round, subject);
   }
+}
+
+/** Drops the messages and receives that are left, once no rank will add to them. */
+function dropLeftovers(): void {
+  drainAll();
+  dropPendingReceives();
+  warnOf("never received", dropArrivals());
+  // Every large message is now either being taken or has been refused.
+  const subject = patiently(() => "a transfer, having returned");
+  const isBusy = () => engine.listeners + engine.chores.length > 0 || isWaitingForBuffers();
+  for (let round = 0; isBusy();) round = idle(round, subject);
 }
 
 const OTHERS = patiently(() => RETURNED_TEXT);
@@ -58,12 +83,8 @@ export const threadsBackend: RankBackend = {
     for (let round = 0; heap.load(RETURNED) !== allReturned;) round = idle(round, OTHERS);
     transport.audit();
     Board.leaveSettled();
-    drainAll();
+    dropLeftovers();
     returnBuffers();
     isEnding = false;
-  },
-
-  *unreceivedMessages(): Generator<string> {
-    for (const mailbox of mailboxes.values()) yield* dropArrivals(mailbox);
   },
 };

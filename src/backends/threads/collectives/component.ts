@@ -43,7 +43,7 @@ export class SharedCollectives implements Collectives, Seat, Driver, progress.Ch
   readonly channel: Channel;
   readonly basic: Collectives;
   glances = 0;
-  readonly #board: Board;
+  readonly board: Board;
   /** The calls that have not ended. Only the first has begun. */
   #first: Call | undefined = undefined;
   #last: Call | undefined = undefined;
@@ -57,7 +57,7 @@ export class SharedCollectives implements Collectives, Seat, Driver, progress.Ch
     this.lane = board.lane;
     this.channel = channel;
     this.basic = basic;
-    this.#board = board;
+    this.board = board;
   }
 
   start(call: Call): void {
@@ -149,12 +149,8 @@ export class SharedCollectives implements Collectives, Seat, Driver, progress.Ch
     return true;
   }
 
-  beforeSleep(): void {
-    rounds.watch(this.lane);
-  }
-
   missingRanks(): number[] {
-    return this.#board.missingRanks();
+    return this.board.missingRanks();
   }
 
   abandon(call: Call): void {
