@@ -131,6 +131,8 @@ export default function main(comm: Communicator, pointsPerSide = "512") {
     throw new RangeError(`Cannot solve on ${pointsPerSide} points a side; pass a positive integer`);
   }
   const report = (line: string) => comm.rank === 0 && console.log(line);
+  // A small problem first, so that neither timed solve includes compiling this program.
+  solve(comm, Math.min(points, Math.max(128, comm.size)));
   const { steps, seconds, error } = solve(comm, points, report);
   report(`Converged in ${steps} steps and ${seconds.toFixed(2)} s`);
   report(`Largest error against the analytic solution: ${error.toExponential(3)}`);

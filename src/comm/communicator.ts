@@ -101,7 +101,15 @@ export class Communicator implements Disposable {
     return { ...policy.stats, messagesSent, bytesSent };
   }
 
-  /** Sends a buffer, which may be reused on return. Up to 4 KiB, it never waits for the receive. */
+  /**
+   * Sends a buffer, which may be reused on return. Up to 4 KiB, it never waits for the receive.
+   *
+   * @example Rank 0 sends three numbers to rank 1
+   * ```ts
+   * if (comm.rank === 0) comm.send(Float64Array.of(1, 2, 3), 1, { tag: 7 });
+   * if (comm.rank === 1) console.log(comm.recv(Float64Array, { source: 0, tag: 7 }).data);
+   * ```
+   */
   send(data: Data, dest: number, options?: SendOptions): void {
     send(this.#context, "send", data, dest, options);
   }
@@ -111,7 +119,7 @@ export class Communicator implements Disposable {
     send(this.#context, "ssend", data, dest, options);
   }
 
-  /** Starts a send. Leave the buffer alone, and never transfer it, until the request has ended. */
+  /** Starts a send. Leave the buffer alone until the request has ended. */
   isend(data: Data, dest: number, options?: SendOptions): MpiRequest<void> {
     return send(this.#context, "isend", data, dest, options)!;
   }
@@ -126,7 +134,16 @@ export class Communicator implements Disposable {
 
   /** Starts receiving into a new array. */
   irecv<T extends TypedArray>(target: ArrayType<T>, options?: RecvOptions): MpiRequest<Message<T>>;
-  /** Starts receiving into a buffer. */
+  /**
+   * Starts receiving into a buffer.
+   *
+   * @example Work while a message is on its way
+   * ```ts
+   * const incoming = comm.irecv(new Int32Array(1));
+   * comm.send(Int32Array.of(comm.rank), (comm.rank + 1) % comm.size);
+   * const { data, source } = await incoming; // or incoming.wait()
+   * ```
+   */
   irecv<D extends Data>(target: D, options?: RecvOptions): MpiRequest<Message<D>>;
   irecv(target: Target, options?: RecvOptions): unknown {
     return receive(this.#context, false, target, options);
@@ -165,7 +182,15 @@ export class Communicator implements Disposable {
     return collective(this.#context, row.BARRIER, true);
   }
 
-  /** Fills `data` with the root's, and returns it. */
+  /**
+   * Fills `data` with the root's, and returns it.
+   *
+   * @example Every rank gets rank 0's settings
+   * ```ts
+   * const settings = comm.rank === 0 ? Float64Array.of(0.01, 500) : new Float64Array(2);
+   * const [timeStep, steps] = comm.bcast(settings);
+   * ```
+   */
   bcast<D extends Data>(data: D, options?: RootOptions): D {
     return collective(this.#context, row.BCAST, true, data, undefined, options);
   }
@@ -188,7 +213,15 @@ export class Communicator implements Disposable {
   allreduce(value: number, op: BuiltinOp): number;
   /** `allreduce` on one Int64. */
   allreduce(value: bigint, op: BuiltinOp): bigint;
-  /** Folds every rank's data in rank order, and gives all of them the result. */
+  /**
+   * Folds every rank's data in rank order, and gives all of them the result.
+   *
+   * @example Add up a gradient in place
+   * ```ts
+   * const gradient = new Float32Array(1000).fill(comm.rank);
+   * comm.allreduce(gradient, "sum", { into: gradient });
+   * ```
+   */
   allreduce<D extends Data, I extends Data = D>(
     data: D,
     op: Op<D>,
@@ -212,7 +245,15 @@ export class Communicator implements Disposable {
     return collective(this.#context, row.SCAN, true, data, op, options);
   }
 
-  /** `exscan` on one Float64. */
+  /**
+   * `exscan` on one Float64.
+   *
+   * @example Where this rank's items start among all the ranks' items
+   * ```ts
+   * const itemCount = 10 + comm.rank;
+   * const first = comm.exscan(itemCount, "sum");
+   * ```
+   */
   exscan(value: number, op: BuiltinOp): number;
   /** `exscan` on one Int64. */
   exscan(value: bigint, op: BuiltinOp): bigint;
@@ -261,7 +302,14 @@ export class Communicator implements Disposable {
     return collective(this.#context, row.GATHERV, true, data, undefined, options);
   }
 
-  /** `allgather` for data whose length differs between ranks. */
+  /**
+   * `allgather` for data whose length differs between ranks.
+   *
+   * @example Rank r gives r elements
+   * ```ts
+   * const { data, counts } = comm.allgatherv(new Int32Array(comm.rank).fill(comm.rank));
+   * ```
+   */
   allgatherv<D extends Data, I extends Data = D>(
     data: D,
     options?: RecvCountsOptions & IntoOptions<I>,
@@ -269,7 +317,16 @@ export class Communicator implements Disposable {
     return collective(this.#context, row.ALLGATHERV, true, data, undefined, options);
   }
 
-  /** `alltoall` with `sendCounts[r]` elements for rank r. */
+  /**
+   * `alltoall` with `sendCounts[r]` elements for rank r.
+   *
+   * @example Send all keys to the last rank
+   * ```ts
+   * const keys = Uint32Array.of(3, 5, 8);
+   * const sendCounts = new Array(comm.size).fill(0).with(-1, keys.length);
+   * const { data: mine } = comm.alltoallv(keys, sendCounts);
+   * ```
+   */
   alltoallv<D extends Data, I extends Data = D>(
     data: D,
     sendCounts: ArrayLike<number>,
@@ -290,7 +347,15 @@ export class Communicator implements Disposable {
     return collective(this.#context, row.SCATTER, true, data, target, options);
   }
 
-  /** `scatter` for blocks whose lengths differ, in a new array. */
+  /**
+   * `scatter` for blocks whose lengths differ, in a new array.
+   *
+   * @example Deal out ten rows as evenly as they go
+   * ```ts
+   * const rows = comm.rank === 0 ? new Float64Array(10) : undefined;
+   * const mine = comm.scatterv(rows, Float64Array);
+   * ```
+   */
   scatterv<T extends TypedArray>(
     data: Data | undefined,
     target: ArrayType<T>,
@@ -446,7 +511,15 @@ export class Communicator implements Disposable {
     );
   }
 
-  /** Collective. Ranks of one color form a communicator, ordered by `key` and then by rank. */
+  /**
+   * Collective. Ranks of one color form a communicator, ordered by `key` and then by rank.
+   *
+   * @example Even and odd ranks add up apart
+   * ```ts
+   * using half = comm.split(comm.rank % 2);
+   * const total = half.allreduce(comm.rank, "sum");
+   * ```
+   */
   split(color: number, options?: InfoOptions & { key?: number }): Communicator;
   /** Collective. A rank whose color is undefined joins none. */
   split(
