@@ -8,10 +8,11 @@ const COLLECTIVES = "barrier bcast reduce allreduce scan exscan reduceScatter ga
 /** The methods of each class, with a dot before the static ones. */
 const METHODS = {
   Communicator: `${COLLECTIVES} ${COLLECTIVES.replace(/\b(?=\w)/g, "i")} send ssend isend recv ` +
-    "irecv sendrecv probe iprobe getInfo explain stats dup split cartesian openFile abort free",
+    "irecv sendrecv probe iprobe getInfo explain stats dup split cartesian openFile abort free " +
+    "issend sendInit recvInit exactSum exactDot",
   Info: "get has set delete",
   Memory: ".alloc .wrap .stats .emptyCache subarray copyFrom toArray free",
-  MpiRequest: ".waitAll .waitAny wait test cancel then catch finally",
+  MpiRequest: ".waitAll .waitAny .completed wait test cancel then catch finally",
   ParallelFile: "getInfo explain stats size readAt writeAt ireadAt iwriteAt setView setInfo " +
     "setSize readAtAll writeAtAll sync close",
   Pool: ".start run close",

@@ -108,8 +108,8 @@ export interface Channel {
   free(): void;
 }
 
-/** The call that a send belongs to. Only "ssend" must wait for its receive. */
-export type SendMode = "send" | "ssend" | "isend" | "sendrecv";
+/** The call that a send belongs to. Only "ssend" and "issend" must wait for their receive. */
+export type SendMode = "send" | "ssend" | "isend" | "issend" | "sendrecv";
 
 /** What a receive of `count` elements gives as its data. */
 export function filledPart(target: Located, capacity: number, count: number): Located {

@@ -91,4 +91,6 @@ export const DUP = nameOnly("dup");
 export const SPLIT = nameOnly("split");
 export const CARTESIAN = nameOnly("cartesian");
 export const SUB = nameOnly("sub");
+export const EXACT_SUM = nameOnly("exactSum");
+export const EXACT_DOT = nameOnly("exactDot");
 export const OPEN_FILE = nameOnly("openFile");

@@ -44,7 +44,7 @@ export function describeCall({ word, length }: Signature, root = (word >>> 16) -
   if (operation.carriesData && type !== OBJECT) {
     parts.push(length === NONE ? type.name : `${type.name}[${length}]`);
   }
-  if (reduction) parts.push(reduction);
+  if (reduction && operation.carriesData) parts.push(reduction);
   if (root !== NONE) parts.push(`root ${root}`);
   const name = word & NONBLOCKING ? operation.twin : operation.name;
   return `${type === OBJECT ? "objects." : ""}${name}(${parts.join(", ")})`;

@@ -93,6 +93,11 @@ export function refuseOp(action: string, op: unknown, type: ElementType): never 
       `Cannot ${action}: the operation "${op}" is bitwise and the data is ${type.name}; pass integers (a bigint, for a scalar)`,
     );
   }
+  if (op === "minloc" || op === "maxloc") {
+    throw new TypeError(
+      `Cannot ${action}: the operation "${op}" is for allreduce on a number; for buffers, pass an object with a combine method`,
+    );
+  }
   const names = BUILTIN_REDUCTIONS.map(({ name }) => name).join(", ");
   throw new TypeError(
     `Cannot ${action}: the operation is ${

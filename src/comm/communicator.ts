@@ -18,6 +18,8 @@ import * as collectives from "./collectives.ts";
 import type { CollectiveOptions } from "./collectives.ts";
 import type { Context } from "./context.ts";
 import { derive } from "./derive.ts";
+import { exactDot, exactSum } from "./exact.ts";
+import { findExtreme } from "./extremes.ts";
 import { CartesianGrid, type GridOf } from "./grid.ts";
 import { type ObjectCommunicator, Objects } from "./objects.ts";
 import type {
@@ -29,7 +31,8 @@ import type {
   RecvCountsOptions,
 } from "./options.ts";
 import type { RecvOptions, RootOptions, SendCountsOptions, SendOptions } from "./options.ts";
-import type { SendrecvOptions } from "./options.ts";
+import type { PersistentRequest, SendrecvOptions } from "./options.ts";
+import { recvInit, sendInit } from "./persistent.ts";
 import * as messages from "./messages.ts";
 import type { Target } from "./messages.ts";
 
@@ -124,6 +127,35 @@ export class Communicator implements Disposable {
     return send(this.#context, "isend", data, dest, options)!;
   }
 
+  /** Starts a send that ends only once its receive has started. */
+  issend(data: Data, dest: number, options?: SendOptions): MpiRequest<void> {
+    return send(this.#context, "issend", data, dest, options)!;
+  }
+
+  /**
+   * Describes an `isend` once, for `start` to make many times.
+   *
+   * @example Pass the same buffers on in every step
+   * ```ts
+   * const [outgoing, incoming] = [new Float64Array(8), new Float64Array(8)];
+   * using sending = comm.sendInit(outgoing, (comm.rank + 1) % comm.size);
+   * using receiving = comm.recvInit(incoming);
+   * for (let step = 0; step < 3; step++) {
+   *   outgoing.fill(step);
+   *   const requests = [receiving.start(), sending.start()];
+   *   for (const request of requests) request.wait();
+   * }
+   * ```
+   */
+  sendInit(data: Data, dest: number, options?: SendOptions): PersistentRequest {
+    return sendInit(this.#context, data, dest, options);
+  }
+
+  /** Describes an `irecv` once, for `start` to make many times. */
+  recvInit<D extends Data>(target: D, options?: RecvOptions): PersistentRequest<Message<D>> {
+    return recvInit(this.#context, target, options);
+  }
+
   /** Receives a message into a new array of its length. */
   recv<T extends TypedArray>(target: ArrayType<T>, options?: RecvOptions): Message<T>;
   /** Receives a message into a buffer that is long enough. */
@@ -213,6 +245,8 @@ export class Communicator implements Disposable {
   allreduce(value: number, op: BuiltinOp): number;
   /** `allreduce` on one Int64. */
   allreduce(value: bigint, op: BuiltinOp): bigint;
+  /** The least or greatest value, and the lowest rank that has it. NaN wins. */
+  allreduce(value: number, op: "minloc" | "maxloc"): { value: number; rank: number };
   /**
    * Folds every rank's data in rank order, and gives all of them the result.
    *
@@ -228,7 +262,28 @@ export class Communicator implements Disposable {
     options?: IntoOptions<I>,
   ): NoInfer<I>;
   allreduce(data: Data | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+    if ((op === "minloc" || op === "maxloc") && typeof data === "number") {
+      return findExtreme(this.#context, data, op, options);
+    }
     return collective(this.#context, row.ALLREDUCE, true, data, op, options);
+  }
+
+  /**
+   * Collective. The exact sum of all ranks' terms, rounded once, so it has the same bits on any
+   * number of ranks.
+   *
+   * @example Adding these in order would give 0
+   * ```ts
+   * const count = comm.exactSum(Float64Array.of(1e100, 1, -1e100)); // comm.size
+   * ```
+   */
+  exactSum(terms: Float64Array | Float32Array): number {
+    return exactSum(this.#context, terms);
+  }
+
+  /** Collective. `exactSum` of the products `a[i] * b[i]`, each rounded to a Float64 first. */
+  exactDot(a: Float64Array, b: Float64Array): number {
+    return exactDot(this.#context, a, b);
   }
 
   /** `scan` on one Float64. */

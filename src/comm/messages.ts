@@ -97,15 +97,15 @@ export function transmit(
   return task;
 }
 
-/** Returns a request if the mode is "isend". */
+/** Returns a request if the mode is "isend" or "issend". */
 export function send(
   context: Context,
-  mode: "send" | "ssend" | "isend",
+  mode: Exclude<SendMode, "sendrecv">,
   data: Data,
   dest: number,
   options?: SendOptions,
 ): MpiRequest<void> | undefined {
-  const blocking = mode !== "isend";
+  const blocking = mode === "send" || mode === "ssend";
   context.enter(mode, !blocking);
   const isRank = typeof dest === "number" && (dest | 0) === dest && dest >= 0 &&
     dest < context.size;
@@ -119,8 +119,9 @@ export function send(
     count = elementCount(located);
   }
   if (dest === PROC_NULL) return blocking ? undefined : endedRequest(undefined);
-  if (!blocking && count * type.bytes > NEVER_WAITS_BYTES && !isSteady(data)) {
-    return sendHeld(context, data, located, type, dest, tag);
+  const mayWait = count * type.bytes > NEVER_WAITS_BYTES || mode === "issend";
+  if (!blocking && mayWait && !isSteady(data)) {
+    return sendHeld(context, mode, data, located, type, dest, tag);
   }
   const task = context.channel.send(located, type, count, dest | 0, tag, mode);
   context.messagesSent++;
@@ -132,6 +133,7 @@ export function send(
 
 function sendHeld(
   context: Context,
+  mode: SendMode,
   data: Data,
   located: Located,
   type: ElementType,
@@ -139,7 +141,7 @@ function sendHeld(
   tag: number,
 ): MpiRequest<void> {
   const holds = new Holds(), steady = holds.input(data, located, type);
-  const start = () => transmit(context, steady, type, elementCount(steady), dest, tag, "isend");
+  const start = () => transmit(context, steady, type, elementCount(steady), dest, tag, mode);
   return holds.request(context, start, () => {});
 }
 

@@ -2,6 +2,7 @@
 
 import type { InfoInit } from "../core/info.ts";
 import type { BuiltinOp } from "../core/reductions.ts";
+import type { MpiRequest } from "../runtime/request.ts";
 
 /** A reduction of your own. It need not commute, or even associate. */
 export interface UserOp<D> {
@@ -35,6 +36,12 @@ export interface Pieces<T> {
   data: T;
   /** The number of elements in each. */
   counts: number[];
+}
+
+/** A call that is checked once and made many times. Disposing of it leaves a running one to end. */
+export interface PersistentRequest<T = void> extends Disposable {
+  /** Makes the call, on the buffer as it is now. The one before must have ended. */
+  start(): MpiRequest<T>;
 }
 
 /** Options of a send. */

@@ -10,6 +10,7 @@ export type MpiErrorCode =
   | "MEMORY_KIND"
   | "OUT_OF_MEMORY"
   | "FREED"
+  | "MISUSE"
   | "IO"
   | "CUDA"
   | "MPI"

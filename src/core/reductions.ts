@@ -20,7 +20,7 @@ export const REPRODUCIBLE_KEY = "mpi4deno_reproducible";
 export interface Reduction {
   /** The index in `REDUCTION_NAMES`. */
   readonly code: number;
-  readonly name: BuiltinOp | "user";
+  readonly name: BuiltinOp | "user" | "minloc" | "maxloc";
   readonly family: "arithmetic" | "logical" | "bitwise" | "user";
   /** Buffers are cut only at multiples of this many elements. */
   readonly width: number;
@@ -41,7 +41,20 @@ export const BUILTIN_REDUCTIONS: readonly Reduction[] = (
 export const REDUCTION_NAMES: readonly string[] = [
   ...BUILTIN_REDUCTIONS.map(({ name }) => name),
   "user operation",
+  "minloc",
+  "maxloc",
 ];
+
+const locating = (name: "minloc" | "maxloc"): Reduction => {
+  const code = REDUCTION_NAMES.indexOf(name);
+  return { code, name, family: "arithmetic", width: 1, combine: undefined };
+};
+
+/** These only go into a call's signature: each rank looks through all the operands itself. */
+export const LOCATING_REDUCTIONS: Record<"minloc" | "maxloc", Reduction> = {
+  minloc: locating("minloc"),
+  maxloc: locating("maxloc"),
+};
 
 export const REDUCTIONS_BY_NAME: ReadonlyMap<unknown, Reduction> = new Map(
   BUILTIN_REDUCTIONS.map((op) => [op.name, op]),

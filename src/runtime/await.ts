@@ -12,14 +12,16 @@ import { FEW_GLANCES } from "./spin.ts";
 import type { Task, Waitable } from "./task.ts";
 import { armBell } from "./wait.ts";
 
+type Awaited = Waitable & Pick<Task, "done">;
+
 /** One `await` of a task. */
 export class Waiter implements Waitable {
   readonly patience: Patience = new Patience().start(performance.now());
   readonly reject: (error: unknown) => void;
-  readonly task: Task;
+  readonly task: Awaited;
   readonly #stack: Error | undefined;
 
-  constructor(task: Task, stack: Error | undefined, reject: (error: unknown) => void) {
+  constructor(task: Awaited, stack: Error | undefined, reject: (error: unknown) => void) {
     this.reject = reject;
     this.task = task;
     this.#stack = stack;

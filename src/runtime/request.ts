@@ -1,6 +1,7 @@
 import { describe, MpiError } from "../core/errors.ts";
 import { addWaiter, forgetWaitersOfEnded, isAwaiting, removeWaiter, Waiter } from "./await.ts";
 import { captureStack } from "./call_site.ts";
+import { Endings } from "./endings.ts";
 import * as requests from "./pending.ts";
 import type { Completion, Owner } from "./pending.ts";
 import { progress } from "./progress.ts";
@@ -197,6 +198,28 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
     return { index, value: request.wait() as Awaited<R[number]> };
   }
 
+  /**
+   * Gives each request's index and result once, in the order in which they end. `for` blocks, and
+   * `for await` leaves the event loop free. A request that failed throws when its turn comes.
+   *
+   * @example Use each rank's message as soon as it has come
+   * ```ts
+   * const requests = Array.from({ length: comm.size }, (_, source) => comm.irecv(Int32Array, { source }));
+   * for (let dest = 0; dest < comm.size; dest++) comm.send(Int32Array.of(comm.rank), dest);
+   * for (const { index, value } of MpiRequest.completed(requests)) console.log(index, value.data);
+   * ```
+   */
+  static completed<T>(
+    requests: readonly MpiRequest<T>[],
+  ): Iterable<{ index: number; value: T }> & AsyncIterable<{ index: number; value: T }> {
+    MpiRequest.#check("completed", requests);
+    const own = [...requests];
+    const endings = new Endings(own.map((request) => request.#task), (i) => own[i]!.wait());
+    const inTurn = [...own.keys()].sort((a, b) => own[a]!.#turn - own[b]!.#turn | 0);
+    for (const index of inTurn) onRequestEnd(own[index]!, () => endings.noteEnd(index));
+    return endings;
+  }
+
   static #firstEnded(requests: readonly MpiRequest[]): number {
     let first = -1;
     for (let i = 0; i < requests.length; i++) {
@@ -255,7 +278,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   /** As `Promise.prototype.then`. */
   get then(): Promise<T>["then"] {
     // `await` reads this property while the user's code is on the stack, but calls it later.
-    const stack = MpiRequest.#look(this);
+    const stack = #task in this ? MpiRequest.#look(this) : undefined;
     return (onFulfilled, onRejected) =>
       MpiRequest.#promise(this, stack).then(onFulfilled, onRejected);
   }

@@ -7,8 +7,10 @@ import { Communicator } from "../comm/communicator.ts";
 import { CartesianGrid } from "../comm/grid.ts";
 import { lastBytes, Objects } from "../comm/objects.ts";
 import type { RootOptions, SendrecvOptions } from "../comm/options.ts";
+import { Persistent } from "../comm/persistent.ts";
 import { MpiError } from "../core/errors.ts";
 import { ParallelFile } from "../io/parallel_file.ts";
+import { Endings } from "../runtime/endings.ts";
 import { MpiRequest, onRequestEnd } from "../runtime/request.ts";
 import { type CallDetails, TraceLog } from "./log.ts";
 
@@ -93,7 +95,9 @@ function communicatorReaders(backend: string): Record<string, Reader> {
     after: (result) => ({ source: Object(result).source }),
   };
   const others = { dup: {}, split: {}, cartesian: {}, openFile: {}, abort: {}, shouldStop: {} };
-  return { ...Object.fromEntries(withTwins), ssend: send, sendrecv, ...others };
+  const sends = { ssend: send, issend: send, sendrecv };
+  const exact = { exactSum: collective, exactDot: collective };
+  return { ...Object.fromEntries(withTwins), ...sends, ...exact, ...others };
 }
 
 function objectReaders(backend: string): Record<string, Reader> {
@@ -231,5 +235,7 @@ export function traceCalls(buffer: SharedArrayBuffer, rank: number, backend: str
   tracer.wrapMethods(ParallelFile.prototype, "file.", fileReaders());
   tracer.wrapMethods(MpiRequest.prototype, "request.", { wait: {}, test: {}, cancel: {} });
   tracer.wrapMethods(MpiRequest, "", { waitAll: {}, waitAny: {} });
+  tracer.wrapMethods(Endings.prototype, "completed.", { wait: {} });
+  tracer.wrapMethods(Persistent.prototype, "persistent.", { start: {} });
   selectionObserver.onSelected = (name, collectives) => tracer.wrapComponent(name, collectives);
 }

@@ -11,6 +11,7 @@ import { type Communicator, launch, type LaunchOptions } from "../../mod.ts";
 import { collectiveCases } from "./collectives.ts";
 import { communicatorCases } from "./communicators.ts";
 import { Context, type SuiteOptions } from "./context.ts";
+import { exactCases } from "./exact.ts";
 import { expect, expectEqual, labelled } from "./expect.ts";
 import { messageCases } from "./messages.ts";
 import { objectCases } from "./objects.ts";
@@ -21,6 +22,7 @@ import { requestCases } from "./requests.ts";
 const CASES = {
   ...messageCases,
   ...requestCases,
+  ...exactCases,
   ...collectiveCases,
   ...reductionCases,
   ...objectCases,

@@ -51,6 +51,68 @@ export const requestCases = {
     }
   },
 
+  async "completed() gives each request once, in the order in which they end"(ctx: Context) {
+    const { comm, rank } = ctx, order = [3, 1, 4, 0, 2];
+    for (const awaits of [false, true]) {
+      const requests = range(5).map((tag) => comm.irecv(ctx.ints(0), { source: rank, tag }));
+      for (const tag of order.slice(0, 2)) {
+        comm.send(ctx.ints(tag), rank, { tag });
+        while (!requests[tag].test());
+      }
+      const seen = [], endings = MpiRequest.completed(requests);
+      const take = ({ index, value }) => {
+        expectEqual(value.tag, index);
+        const tag = order[seen.push(index)], sendNext = () => comm.send(ctx.ints(0), rank, { tag });
+        if (seen.length >= 2 && tag !== undefined) awaits ? setTimeout(sendNext, 1) : sendNext();
+      };
+      if (awaits) { for await (const ending of endings) take(ending); }
+      else for (const ending of endings) take(ending);
+      expectEqual(seen, order);
+    }
+    expectEqual([...MpiRequest.completed([])], []);
+    expectError(() => MpiRequest.completed([7]), TypeError, "requests[0]", 7);
+    const failing = comm.irecv(ctx.ints(), { source: rank });
+    comm.send(ctx.ints(1), rank);
+    expectError(() => [...MpiRequest.completed([failing])], "TRUNCATED");
+  },
+
+  "issend() ends only once its receive has started"(ctx: Context) {
+    const { comm } = ctx;
+    for (const values of [[], [7]]) {
+      const sending = comm.issend(ctx.ints(...values), ctx.next, { tag: 3 });
+      comm.barrier();
+      expectEqual(sending.test(), false);
+      comm.barrier();
+      expectEqual(receiveInts(ctx, { tag: 3 }), values);
+      sending.wait();
+    }
+  },
+
+  "a persistent request sends its buffer as it is at each start"(ctx: Context) {
+    const { comm, rank, next, previous } = ctx;
+    for (const length of [1, ctx.lengthUpTo(Int32Array, 300_000)]) {
+      const [from, to] = [ctx.target(Int32Array, length), ctx.target(Int32Array, length)];
+      const options = { source: previous, tag: 4 };
+      const sending = comm.sendInit(from.data, next, { tag: 4 });
+      using receiving = comm.recvInit(to.data, options);
+      options.tag = 5;
+      for (const step of range(3)) {
+        const incoming = receiving.start();
+        expectError(() => receiving.start(), "MISUSE", "recvInit", "still active");
+        comm.barrier();
+        from.overwrite(sample(Int32Array, length, [step, rank]));
+        const [{ data, tag }] = MpiRequest.waitAll([incoming, sending.start()]);
+        expect(data === to.data && tag === 4);
+        to.expect(sample(Int32Array, length, [step, previous]));
+      }
+      sending[Symbol.dispose]();
+      expectError(() => sending.start(), "FREED", "sendInit");
+    }
+    expectError(() => comm.sendInit(ctx.ints(), ctx.size), RangeError, "sendInit", "dest");
+    expectError(() => comm.recvInit(ctx.ints(), { tga: 1 }), TypeError, "recvInit", "tga");
+    expectError(() => comm.recvInit([1]), TypeError, "recvInit", "target");
+  },
+
   "waitAny() takes finished requests in turn"(ctx: Context) {
     const { comm, rank } = ctx;
     const post = (tag: number) => {

@@ -18,6 +18,7 @@ const MODULES: Record<string, Record<string, [source: string, layout?: object]>>
   "src/runtime/wasm/binaries.generated.ts": {
     ATOMICS: [read("runtime/wasm/atomics")],
     BLOCKS: [read("runtime/wasm/blocks")],
+    EXACT_SUM: [read("runtime/wasm/exact_sum")],
     FOLDS: [foldSource(read("runtime/wasm/half_floats"))],
   },
   "src/backends/threads/binaries.generated.ts": {

@@ -91,7 +91,7 @@ export class MpiChannel implements Channel, LibraryComm {
     tag: number,
     mode: SendMode,
   ): Task<void> {
-    if (onHost(data) && dest !== this.rank && mode !== "ssend") {
+    if (onHost(data) && dest !== this.rank && mode !== "ssend" && mode !== "issend") {
       const bytes = count * type.bytes, datatype = datatypeOf(type);
       if (bytes <= SMALL_SEND_BYTES) {
         sendSmall(data, count, bytes, datatype, dest, tag, this.comm, false);
@@ -113,13 +113,14 @@ export class MpiChannel implements Channel, LibraryComm {
     mode: SendMode,
   ): Task<void> {
     const { comm } = this, { length } = data, bytes = length * type.bytes;
-    const small = bytes <= SMALL_SEND_BYTES && mode !== "ssend";
+    const synchronous = mode === "ssend" || mode === "issend";
+    const small = bytes <= SMALL_SEND_BYTES && !synchronous;
     const copied = small || (mode === "send" && dest === this.rank);
     const array = onHost(data) ? data : (copied ? undefined : lend(data)) ?? data.toArray();
     const device = onHost(data) ? undefined : data;
     if (!copied) {
       const task = new Send(() => `${mode}(dest ${dest}, tag ${tag})`, array, device);
-      return track(startSend(array, length, type, dest, tag, comm, mode === "ssend"), task);
+      return track(startSend(array, length, type, dest, tag, comm, synchronous), task);
     }
     device?.finish();
     if (small) {

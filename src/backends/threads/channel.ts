@@ -99,7 +99,7 @@ export class ThreadsChannel implements Channel {
     context: number = this.#context,
   ): Task<void> {
     const bytes = count * type.bytes;
-    if (bytes > EAGER_BYTES || mode === "ssend") {
+    if (bytes > EAGER_BYTES || mode === "ssend" || mode === "issend") {
       // A rank cannot wait for its own receive, so such a message gets a copy to wait in.
       const copy = mode === "send" && dest === this.rank && onHost(data) && copyOf(data, type);
       const outflow = new Outflow(this.#group, context, copy || data, type, count, dest, tag, mode);

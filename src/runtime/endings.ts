@@ -1,0 +1,75 @@
+// The order in which a list of requests ends, for `MpiRequest.completed`.
+
+import { addWaiter, removeWaiter, Waiter } from "./await.ts";
+import { captureStack } from "./call_site.ts";
+import type { Task, Waitable } from "./task.ts";
+import { idle } from "./wait.ts";
+
+export class Endings<T> implements Waitable {
+  readonly #tasks: readonly Task[];
+  readonly #resultOf: (index: number) => T;
+  /** The indices of the requests that have ended, of which `#taken` have been handed out. */
+  readonly #ended: number[] = [];
+  #taken = 0;
+  #wakers: (() => void)[] = [];
+
+  constructor(tasks: readonly Task[], resultOf: (index: number) => T) {
+    this.#tasks = tasks;
+    this.#resultOf = resultOf;
+  }
+
+  noteEnd(index: number): void {
+    this.#ended.push(index);
+    for (const wake of this.#wakers.splice(0)) wake();
+  }
+
+  get done(): boolean {
+    return this.#tasks.every((task) => task.done);
+  }
+
+  describe(): string {
+    const pending = this.#tasks.filter((task) => !task.done);
+    const named = pending.slice(0, 8).map((task) => task.describe()).join(", ");
+    return `completed of ${named}${pending.length > 8 ? `, and ${pending.length - 8} more` : ""}`;
+  }
+
+  missingRanks(): number[] {
+    const missing = this.#tasks.flatMap((task) => task.done ? [] : task.missingRanks());
+    return [...new Set(missing)].sort((a, b) => a - b);
+  }
+
+  /** Blocks until there is one to hand out. */
+  wait(): void {
+    for (let round = 0; this.#taken === this.#ended.length;) round = idle(round, this);
+  }
+
+  #take(): { index: number; value: T } {
+    const index = this.#ended[this.#taken++]!;
+    return { index, value: this.#resultOf(index) };
+  }
+
+  *[Symbol.iterator](): Iterator<{ index: number; value: T }> {
+    while (this.#taken < this.#tasks.length) {
+      this.wait();
+      yield this.#take();
+    }
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<{ index: number; value: T }> {
+    // Only now is the user's loop on the stack.
+    return this.#awaitEach(captureStack());
+  }
+
+  async *#awaitEach(stack: Error | undefined): AsyncIterator<{ index: number; value: T }> {
+    while (this.#taken < this.#tasks.length) {
+      if (this.#taken < this.#ended.length) yield this.#take();
+      else {
+        await new Promise<void>((resolve, reject) => {
+          const waiter = new Waiter(this, stack, reject);
+          this.#wakers.push(() => (removeWaiter(waiter), resolve()));
+          addWaiter(waiter);
+        });
+      }
+    }
+  }
+}
