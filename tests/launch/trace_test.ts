@@ -104,6 +104,8 @@ Deno.test("without trace, no method is wrapped; with it, all that communicate ar
     "getInfo",
     "explain",
     "stats",
+    "sendInit",
+    "recvInit",
     "free",
   ]);
 });
