@@ -13,7 +13,7 @@ import { MAX_RANKS } from "../runtime/layout.ts";
 import { parseTuning } from "../runtime/tuning.ts";
 import { defaultBackend, threadsFor } from "../backends/choose.ts";
 import { modulesLoading } from "./load_module.ts";
-import { Parcel } from "./parcel.ts";
+import { Parcel } from "../comm/parcel.ts";
 import type { RankSetup } from "./protocol.ts";
 import { RANK_ENTRY } from "./rank_main.ts";
 

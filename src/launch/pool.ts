@@ -3,7 +3,7 @@ import type { RankArgs, RankFunction, RankResult } from "./launch.ts";
 import { abortedBy } from "./launch_errors.ts";
 import { checkOptionKeys, checkSignal, type LaunchOptions, packArgs } from "./options.ts";
 import { POOL_OPTIONS } from "./options.ts";
-import type { Parcel } from "./parcel.ts";
+import type { Parcel } from "../comm/parcel.ts";
 import { Supervisor } from "./supervisor.ts";
 
 const RUN_OPTIONS = ["signal"];

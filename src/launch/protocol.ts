@@ -4,7 +4,7 @@ import type { MessagePort } from "node:worker_threads";
 import type { BackendName } from "../backends/backend.ts";
 import type { PackedError } from "../core/packed_error.ts";
 import type { ThreadSetup } from "../runtime/rank_state.ts";
-import type { Sealed } from "./parcel.ts";
+import type { Sealed } from "../comm/parcel.ts";
 
 /** A rank's `workerData.mpi4deno`. */
 export interface RankSetup extends ThreadSetup {

@@ -18,7 +18,7 @@ import { throwUnseenFailure } from "../runtime/seen_failures.ts";
 import { guardTransfers } from "../runtime/transfer_guard.ts";
 import { warnOf } from "../runtime/warnings.ts";
 import { loadModule } from "./load_module.ts";
-import { Parcel, unseal } from "./parcel.ts";
+import { Parcel, unseal } from "../comm/parcel.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
 import { listen } from "./protocol.ts";
 import { ThreadEnd } from "./thread_end.ts";

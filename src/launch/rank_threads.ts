@@ -2,7 +2,7 @@
 
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { SHARE_ENV, Worker } from "node:worker_threads";
-import type { Parcel } from "./parcel.ts";
+import type { Parcel } from "../comm/parcel.ts";
 import { Ending, type Order, type RankSetup, type Relay, type Report } from "./protocol.ts";
 import { listen, type RunOrder } from "./protocol.ts";
 

@@ -10,7 +10,7 @@ import { Control, createHeap } from "../runtime/control.ts";
 import type { TraceFile } from "../trace/file.ts";
 import { abortedBy, launchError } from "./launch_errors.ts";
 import { type JobSetup, kindsFor, type LaunchOptions, planJob } from "./options.ts";
-import { type Parcel, unseal } from "./parcel.ts";
+import { type Parcel, unseal } from "../comm/parcel.ts";
 import type { Relay, Report } from "./protocol.ts";
 import { RankThreads } from "./rank_threads.ts";
 
