@@ -18,8 +18,9 @@
  */
 
 export { launch, type RankArgs, type RankFunction, type RankResult } from "./src/launch/launch.ts";
-export type { LaunchOptions } from "./src/launch/options.ts";
+export type { LaunchOptions, PoolOptions } from "./src/launch/options.ts";
 export { Pool } from "./src/launch/pool.ts";
+export type { Items, MapOptions, PoolStats, TaskArgs, TaskOptions } from "./src/tasks/options.ts";
 
 export { PROC_NULL } from "./src/comm/arguments.ts";
 export { Communicator, type Grid } from "./src/comm/communicator.ts";

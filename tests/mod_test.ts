@@ -15,7 +15,7 @@ const METHODS = {
   MpiRequest: ".waitAll .waitAny .completed wait test cancel then catch finally",
   ParallelFile: "getInfo explain stats size readAt writeAt ireadAt iwriteAt setView setInfo " +
     "setSize readAtAll writeAtAll sync close",
-  Pool: ".start run close",
+  Pool: ".start run submit map stream stats close",
 };
 
 Deno.test("mod.ts exports the public names and no others", () => {

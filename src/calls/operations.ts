@@ -94,3 +94,4 @@ export const SUB = nameOnly("sub");
 export const EXACT_SUM = nameOnly("exactSum");
 export const EXACT_DOT = nameOnly("exactDot");
 export const OPEN_FILE = nameOnly("openFile");
+export const OBJECT_MAP = nameOnly("objects.map");

@@ -616,10 +616,44 @@ export class Communicator implements Disposable {
     return this.allreduce(stopRequested() ? 1 : 0, "max") === 1;
   }
 
+  /**
+   * A rank's part of 0..length, cut as `scatterv` does. It is local, and by default this rank's.
+   *
+   * @example
+   * ```ts
+   * const { start, end } = comm.share(1000);
+   * let sum = 0;
+   * for (let i = start; i < end; i++) sum += i;
+   * console.log(comm.allreduce(sum, "sum"));
+   * ```
+   */
+  share(length: number, rank: number = this.rank): { start: number; end: number } {
+    checkInteger("share", "length", length, 0);
+    checkInteger("share", "rank", rank, 0, this.size - 1);
+    const extra = length % this.size, base = (length - extra) / this.size;
+    const start = rank * base + Math.min(rank, extra);
+    return { start, end: start + base + (rank < extra ? 1 : 0) };
+  }
+
+  /**
+   * Sends a copy of a value, such as progress, to the `onReport` of `launch` or `run`. It is local
+   * and never waits. One rank's reports arrive in order, before its result.
+   *
+   * @example
+   * ```ts
+   * for (let step = 1; step <= 3; step++) comm.report({ step, of: 3 });
+   * ```
+   */
+  report(value: unknown): void {
+    this.#context.checkLive("report");
+    rankState.tellCaller(value);
+  }
+
   /** Stops every rank of the job. The launch rejects with ABORTED, and the command exits with `code`. */
   abort(code: number = 1): never {
     const { rank } = rankState,
       exitCode = checkInteger("abort", "code", code, -(2 ** 31), 2 ** 31 - 1);
+    rankState.refuseLeftover("abort");
     throw failTogether(
       new MpiError("ABORTED", `Rank ${rank} aborted the job with code ${code}`, { rank, exitCode }),
     );

@@ -10,18 +10,22 @@ import { heap } from "../runtime/heap.ts";
 import * as job from "../runtime/job.ts";
 import * as layout from "../runtime/layout.ts";
 import * as requests from "../runtime/pending.ts";
-import { onReset, rankState } from "../runtime/rank_state.ts";
+import { onReset, rankState, setup } from "../runtime/rank_state.ts";
 
 const { words } = heap;
 const { stopped } = job;
-const { STATE } = layout;
+const SEAT = layout.seatWord(setup.seat);
 const { activity, enterLibrary, pending } = requests;
 
 /** The communicators, other than the world, that have not been freed. */
 const derived = new Set<Context>();
 
+/** Once a pool's call has failed, what it left running must be told from the calls that follow. */
+let mayMeetLeftovers = false;
+
 onReset(() => {
-  for (const context of derived) context.freed = true;
+  mayMeetLeftovers = true;
+  for (const context of derived) context.freed = context.doubtful = true;
   derived.clear();
 });
 
@@ -34,6 +38,8 @@ export class Context implements requests.Owner {
   collectives!: Collectives<Located>;
   components!: Selection["components"];
   freed = false;
+  /** Whether `checkLive` may have something to refuse. */
+  doubtful = false;
   messagesSent = 0;
   bytesSent = 0;
   readonly hostOnly: boolean;
@@ -51,6 +57,7 @@ export class Context implements requests.Owner {
   /** The world moves to a new channel after its pool's heap was wiped. */
   connect(channel: Channel): void {
     this.channel = channel;
+    this.doubtful = mayMeetLeftovers;
     ({ collectives: this.collectives, components: this.components } = selectComponents(
       channel,
       this.policy,
@@ -58,7 +65,7 @@ export class Context implements requests.Owner {
   }
 
   checkLive(action: string): void {
-    if (!this.freed) return;
+    if (!this.freed) return rankState.refuseLeftover(action);
     throw new MpiError(
       "FREED",
       `Cannot ${action}: the communicator has been freed, by free() or by a failed call in its pool; make a new one`,
@@ -72,8 +79,8 @@ export class Context implements requests.Owner {
    */
   enter(action: string, starts: boolean = false): void {
     if (
-      pending.length > (starts ? activity.receives : 0) || this.freed || activity.combining ||
-      words[STATE >> 2] !== 0 || stopped.by !== undefined
+      pending.length > (starts ? activity.receives : 0) || this.doubtful || activity.combining ||
+      words[SEAT >> 2] !== 0 || stopped.by !== undefined
     ) {
       this.checkLive(action);
       enterLibrary();
@@ -95,7 +102,7 @@ export class Context implements requests.Owner {
   /** The world is never freed. */
   free(): void {
     if (!derived.delete(this)) return;
-    this.freed = true;
+    this.freed = this.doubtful = true;
     if (this.requests === 0) this.channel.free();
   }
 }

@@ -42,7 +42,7 @@ export const NEVER_WAITS_BYTES = 4096;
 
 export const SEND_KEYS: readonly string[] = ["tag"];
 const RECV_KEYS = ["source", "tag"];
-const SENDRECV_KEYS = [...RECV_KEYS, "sendTag", "recvTag"];
+export const SENDRECV_KEYS = [...RECV_KEYS, "sendTag", "recvTag"];
 
 export function checkDest(context: Context, action: string, dest: number): number {
   return dest === PROC_NULL ? dest : checkInteger(action, "dest", dest, 0, context.size - 1) | 0;

@@ -6,6 +6,7 @@ import { offsetsOf } from "../core/counts.ts";
 import { deserialize } from "../core/deserialize.ts";
 import { OBJECT } from "../core/element_types.ts";
 import { checkInteger, describe } from "../core/errors.ts";
+import { checkCallback, checkOptions } from "../core/options.ts";
 import { serialize } from "../core/serialize.ts";
 import { createRequest, type MpiRequest } from "../runtime/request.ts";
 import { DONE, PlainTask, type Task } from "../runtime/task.ts";
@@ -14,6 +15,9 @@ import { checkKeys, PROC_NULL } from "./arguments.ts";
 import { runOwn } from "./collectives.ts";
 import type { Context } from "./context.ts";
 import { checkDest, matchOf, NEVER_WAITS_BYTES, SEND_KEYS, transmit } from "./messages.ts";
+import { SENDRECV_KEYS } from "./messages.ts";
+import { mapObjects, type Work } from "./object_map.ts";
+import type { ChunkOptions, SendrecvOptions } from "./options.ts";
 import type { Message, Pieces, RecvOptions, RootOptions, SendOptions } from "./options.ts";
 
 /**
@@ -29,6 +33,35 @@ export interface ObjectCommunicator {
   isend(value: unknown, dest: number, options?: SendOptions): MpiRequest<void>;
   /** Starts receiving a value. */
   irecv<T = unknown>(options?: RecvOptions): MpiRequest<Omit<Message<T>, "count">>;
+  /**
+   * Sends a value, and at the same time receives one.
+   *
+   * @example Pass a value round a ring
+   * ```ts
+   * const { data } = comm.objects.sendrecv({ from: comm.rank }, (comm.rank + 1) % comm.size);
+   * ```
+   */
+  sendrecv<T = unknown>(
+    value: unknown,
+    dest: number,
+    options?: SendrecvOptions,
+  ): Omit<Message<T>, "count">;
+  /**
+   * Collective. Ranks take the root's items as they fall free, and the root gets the results in
+   * order. If an item throws, no more are dealt, and every rank rejects with TASK_FAILED.
+   *
+   * @example
+   * ```ts
+   * const items = comm.rank === 0 ? [1, 2, 3, 4, 5] : undefined;
+   * const squares = await comm.objects.map(items, (n) => n * n);
+   * if (squares) console.log(squares);
+   * ```
+   */
+  map<T, R>(
+    items: Iterable<T> | undefined,
+    work: (item: T, index: number) => R | PromiseLike<R>,
+    options?: RootOptions & ChunkOptions,
+  ): Promise<R[] | undefined>;
   /** Gives every rank a copy of the root's value. */
   bcast<T>(value: T | undefined, options?: RootOptions): T;
   /** Gives the root every rank's value, in rank order. */
@@ -128,6 +161,54 @@ export class Objects implements ObjectCommunicator {
     const { source, tag } = matchOf(context, action, options);
     if (source === PROC_NULL) return new PlainTask<Received>(action).resolve(FROM_NOBODY);
     return context.channel.recv(undefined, OBJECT, 0, source, tag, action, blocking);
+  }
+
+  sendrecv<T = unknown>(
+    value: unknown,
+    dest: number,
+    options?: SendrecvOptions,
+  ): Omit<Message<T>, "count"> {
+    const action = "objects.sendrecv", context = this.#context;
+    context.enter(action);
+    const { source, tag } = matchOf(context, action, options, SENDRECV_KEYS);
+    const tagOf = (name: "sendTag" | "recvTag", otherwise: number) =>
+      options?.[name] === undefined
+        ? otherwise
+        : checkInteger(action, name, options[name], 0, context.channel.maxTag) | 0;
+    const sendTag = tagOf("sendTag", Math.max(0, tag)), recvTag = tagOf("recvTag", tag);
+    dest = checkDest(context, action, dest);
+    let bytes = pack(value), sending = DONE;
+    const mayWait = source !== PROC_NULL && bytes.length > NEVER_WAITS_BYTES;
+    if (mayWait) bytes = bytes.slice();
+    if (dest !== PROC_NULL) {
+      const mode = mayWait ? "sendrecv" : "send";
+      sending = transmit(context, bytes, OBJECT, bytes.length, dest, sendTag, mode);
+    }
+    const receiving = source === PROC_NULL
+      ? undefined
+      : context.channel.recv(undefined, OBJECT, 0, source, recvTag, action, sending.done);
+    complete(sending);
+    return toMessage(receiving ? complete(receiving) : FROM_NOBODY);
+  }
+
+  async map<T, R>(
+    items: Iterable<T> | undefined,
+    work: (item: T, index: number) => R | PromiseLike<R>,
+    options?: RootOptions & ChunkOptions,
+  ): Promise<R[] | undefined> {
+    const action = "objects.map", context = this.#context;
+    checkOptions(action, options, ["root", "chunk", "onProgress"]);
+    const { root = 0, chunk, onProgress } = options ?? {};
+    checkInteger(action, "root", root, 0, context.size - 1);
+    if (chunk !== undefined) checkInteger(action, "chunk", chunk, 1);
+    checkCallback(action, "onProgress", onProgress);
+    checkCallback(action, "work", work ?? null);
+    if (context.rank === root && !(Symbol.iterator in Object(items))) {
+      const advice = "pass an array or another iterable at the root";
+      throw new TypeError(`Cannot ${action}: items is ${describe(items)}; ${advice}`);
+    }
+    const all = context.rank === root ? [...items!] : undefined;
+    return await mapObjects(context, all, work as Work, { root, chunk, onProgress }) as R[];
   }
 
   bcast<T>(value: T | undefined, options?: RootOptions): T {

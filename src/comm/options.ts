@@ -72,6 +72,14 @@ export interface RootOptions {
   root?: number;
 }
 
+/** How a map deals out its items, and tells of its progress. */
+export interface ChunkOptions {
+  /** The most items per message. Default: adapts to their measured cost. */
+  chunk?: number;
+  /** Called as items finish. `total` is undefined until the length of the input is known. */
+  onProgress?(done: number, total: number | undefined): void;
+}
+
 /** Where a collective puts its result. */
 export interface IntoOptions<I> {
   /** It has the result's length, and may be the input. Without it the result is new, of the input's kind. */

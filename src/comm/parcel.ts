@@ -50,7 +50,7 @@ export class Parcel {
    * `action` completes "Cannot ...", and `name` starts the path of a part that cannot be carried.
    * Large buffers are read only by `detach` or `deliver`.
    */
-  constructor(value: unknown, action: string, name: "args" | "result") {
+  constructor(value: unknown, action: string, name: "args" | "result" | "value") {
     if (!hasIdentity(value)) this.#value = value as Primitive;
     else if (name === "args" && Array.isArray(value) && areFewPrimitives(value)) {
       this.#value = [...value];
@@ -72,7 +72,7 @@ export class Parcel {
     if (!bytes) return { sealed: this.#value };
     const transfer = handsOver ? this.#owned! : [];
     const attachments = this.#attachments.map((each) => handsOver ? each : ownCopy(each, transfer));
-    const nodeBuffers = attachments.flatMap((each, index) => isNodeBuffer(each) ? [index] : []);
+    const nodeBuffers = findNodeBuffers(attachments);
     return { sealed: new Set([{ bytes, attachments, nodeBuffers }]), transfer };
   }
 }
@@ -80,11 +80,19 @@ export class Parcel {
 export function unseal(sealed: Sealed): unknown {
   if (!(sealed instanceof Set)) return sealed;
   const { bytes, attachments, nodeBuffers } = sealed.values().next().value!;
+  return deserialize(bytes, restoreNodeBuffers(attachments, nodeBuffers));
+}
+
+export function findNodeBuffers(attachments: readonly object[]): number[] {
+  return attachments.flatMap((each, index) => isNodeBuffer(each) ? [index] : []);
+}
+
+export function restoreNodeBuffers(attachments: object[], nodeBuffers: number[]): object[] {
   for (const index of nodeBuffers) {
     const { buffer, byteOffset, byteLength } = attachments[index] as Uint8Array;
     attachments[index] = nodeBuffer().from(buffer, byteOffset, byteLength);
   }
-  return deserialize(bytes, attachments);
+  return attachments;
 }
 
 function areFewPrimitives(args: unknown[]): args is Primitive[] {
@@ -96,7 +104,7 @@ function isSharedByUser(buffer: unknown): boolean {
 }
 
 /** Copies a buffer or view that is not to be shared, and adds the new buffer to `made`. */
-function ownCopy(attachment: object, made: ArrayBuffer[]): object {
+export function ownCopy(attachment: object, made: ArrayBuffer[]): object {
   const isView = ArrayBuffer.isView(attachment);
   if (isView ? isSharedByUser(attachment.buffer) : !(attachment instanceof ArrayBuffer)) {
     return attachment;
@@ -115,21 +123,23 @@ function survivesCloning(object: object): boolean {
   }
 }
 
-class Packer implements Adapter {
+export class Packer implements Adapter {
   /** So that an object that is mentioned twice arrives as one. */
-  readonly #standIns = new Map<object, object>();
+  #standIns: Map<object, object> | undefined;
 
   constructor(
     private readonly root: unknown,
     private readonly action: string,
     private readonly name: string,
     private readonly attachments: object[],
+    /** Objects other than buffers that are handed over, such as ports. */
+    private readonly handedOver?: readonly object[],
   ) {}
 
   standIn(value: object | symbol): unknown {
     if (typeof value !== "object" || value instanceof Error) return value;
     if (hasKnownClass(value) && !(value instanceof ArrayBuffer)) return value;
-    let standIn = this.#standIns.get(value);
+    let standIn = (this.#standIns ??= new Map()).get(value);
     if (!standIn) this.#standIns.set(value, standIn = this.#convert(value));
     return standIn;
   }
@@ -152,7 +162,7 @@ class Packer implements Adapter {
     if (object instanceof ArrayBuffer) {
       return object.byteLength >= LARGE_BYTES && !object.resizable ? this.#attach(object) : object;
     }
-    if (isSharedByUser(object)) return this.#attach(object);
+    if (isSharedByUser(object) || this.handedOver?.includes(object)) return this.#attach(object);
     if (object instanceof Memory || object instanceof SharedArrayBuffer) {
       const what = object instanceof Memory ? "a Memory" : "the buffer behind a Memory";
       throw this.refuse(object, `is ${what}`, "pass the Memory's array, or what toArray returns");

@@ -11,9 +11,14 @@ import { createError, define, MAGIC, MAX_DEPTH, nodeBuffer, Tag } from "./value_
 export function deserialize(bytes: Uint8Array, attachments?: readonly object[]): unknown {
   const input = new ByteReader(bytes);
   if (input.byte() !== MAGIC[0] || input.byte() !== MAGIC[1]) throw input.malformed();
-  const value = new Deserializer(input, attachments).run();
+  const value = readValue(input, attachments);
   if (!input.done) throw input.malformed();
   return value;
+}
+
+/** Reads the next value that `writeValue` wrote. */
+export function readValue(input: ByteReader, attachments?: readonly object[]): unknown {
+  return new Deserializer(input, attachments).run();
 }
 
 class Deserializer {

@@ -14,7 +14,9 @@ export type MpiErrorCode =
   | "IO"
   | "CUDA"
   | "MPI"
-  | "UNSUPPORTED";
+  | "UNSUPPORTED"
+  | "QUEUE_FULL"
+  | "TASK_FAILED";
 
 /** Any failure other than a wrong argument, which is a `TypeError` or `RangeError`. */
 export class MpiError extends Error {
@@ -24,17 +26,20 @@ export class MpiError extends Error {
   readonly rank: number | undefined;
   /** The code given to `comm.abort`, if that is what stopped the job. */
   declare readonly exitCode?: number;
+  /** The index of the item at which a map or a stream failed. */
+  declare readonly index?: number;
 
   /** Makes an error of the given kind. */
   constructor(
     code: MpiErrorCode,
     message: string,
-    options: { rank?: number; cause?: unknown; exitCode?: number } = {},
+    options: { rank?: number; cause?: unknown; exitCode?: number; index?: number } = {},
   ) {
     super(message, "cause" in options ? { cause: options.cause } : undefined);
     this.code = code;
     this.rank = options.rank;
     if (options.exitCode !== undefined) this.exitCode = options.exitCode;
+    if (options.index !== undefined) this.index = options.index;
   }
 }
 MpiError.prototype.name = "MpiError";

@@ -71,3 +71,27 @@ export function checkOptions(
   }
   for (const key in options) if (!known.includes(key)) throw unknownOption(action, key, known);
 }
+
+/** `checkOptions` for the calls that take a signal. */
+export function checkOptionKeys(action: string, options: unknown, known: readonly string[]): void {
+  if (options === null) throw new TypeError(`Cannot ${action}: options is null; pass an object`);
+  // A controller serves as { signal }.
+  if (!(options instanceof AbortController)) checkOptions(action, options, known);
+}
+
+export function checkSignal(action: string, signal: unknown): void {
+  if (signal === undefined || signal instanceof AbortSignal) return;
+  throw new TypeError(`Cannot ${action}: signal is ${describe(signal)}; pass an AbortSignal`);
+}
+
+export function checkTimeout(action: string, timeout: unknown): void {
+  if (timeout === undefined || (typeof timeout === "number" && timeout > 0)) return;
+  const problem = `Cannot ${action}: timeout is ${describe(timeout)}`;
+  const message = `${problem}; pass a positive number of milliseconds`;
+  throw typeof timeout === "number" ? new RangeError(message) : new TypeError(message);
+}
+
+export function checkCallback(action: string, name: string, callback: unknown): void {
+  if (callback === undefined || typeof callback === "function") return;
+  throw new TypeError(`Cannot ${action}: ${name} is ${describe(callback)}; pass a function`);
+}

@@ -39,9 +39,14 @@ export function serialize(value: unknown, adapter?: Adapter): Uint8Array {
   out.length = 0;
   out.byte(MAGIC[0]);
   out.byte(MAGIC[1]);
-  new Serializer(out, value, adapter).run();
+  writeValue(out, value, adapter);
   if (out.bytes.length <= LARGEST_KEPT_BYTES) idleWriter = out;
   return out.bytes.subarray(0, out.length);
+}
+
+/** Appends a value for `readValue`. It shares no object with the values before it. */
+export function writeValue(out: ByteWriter, value: unknown, adapter?: Adapter): void {
+  new Serializer(out, value, adapter).run();
 }
 
 class Serializer {

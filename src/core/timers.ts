@@ -28,6 +28,20 @@ export function after(ms: number, callback: () => void): () => void {
   };
 }
 
+/** The most ms that one suspension, as by Ctrl-Z, takes from `afterRunning`. */
+const SLICE_MS = 100;
+
+/** As `after`, but time for which the process was suspended hardly counts. */
+export function afterRunning(ms: number, callback: () => void): () => void {
+  const next = () => void (cancel = waitSlice());
+  const waitSlice = () => {
+    const slice = Math.min(ms, SLICE_MS);
+    return after(slice, (ms -= slice) > 0 ? next : callback);
+  };
+  let cancel = waitSlice();
+  return () => cancel();
+}
+
 /** Keeps the event loop alive until the returned function is called. */
 export function holdEventLoop(): () => void {
   const timer = setInterval(() => {}, 2 ** 30);

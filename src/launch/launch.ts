@@ -1,5 +1,6 @@
 import type { Communicator } from "../comm/communicator.ts";
-import { checkOptionKeys, LAUNCH_OPTIONS, type LaunchOptions, packArgs } from "./options.ts";
+import { checkOptionKeys } from "../core/options.ts";
+import { LAUNCH_OPTIONS, type LaunchOptions, packArgs } from "./options.ts";
 import { Supervisor } from "./supervisor.ts";
 
 /** What every rank runs. It may be async. */

@@ -6,7 +6,7 @@ import { hasLibc } from "../../ffi/libc.ts";
 import { readEnv } from "../../ffi/loader.ts";
 import { checkInteger, describe, MpiError } from "../core/errors.ts";
 import { provideKinds } from "../core/memory_kinds.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkSignal, checkTimeout } from "../core/options.ts";
 import { cudaStatus } from "../device/status.ts";
 import { parseAllocConf } from "../memory/config.ts";
 import { MAX_RANKS } from "../runtime/layout.ts";
@@ -14,8 +14,8 @@ import { parseTuning } from "../runtime/tuning.ts";
 import { defaultBackend, threadsFor } from "../backends/choose.ts";
 import { modulesLoading } from "./load_module.ts";
 import { Parcel } from "../comm/parcel.ts";
-import type { RankSetup } from "./protocol.ts";
 import { RANK_ENTRY } from "./rank_main.ts";
+import type { CommonSetup } from "./rank_threads.ts";
 
 /** How to start ranks. */
 export interface LaunchOptions {
@@ -40,10 +40,20 @@ export interface LaunchOptions {
   tagOutput?: boolean;
   /** Writes a timeline of every call in Chrome's trace format to this path. */
   trace?: string;
+  /** Hears `comm.report` while the ranks run. If it throws, they are stopped with ABORTED. */
+  onReport?(value: unknown, rank: number): void;
+}
+
+/** What `Pool.start` takes. */
+export interface PoolOptions extends LaunchOptions {
+  /** Replaces a rank that is lost in a `run`, as one lost in a task always is. Default false. */
+  restart?: boolean;
+  /** A call beyond this many waiting ones rejects at once with QUEUE_FULL. Default: no limit. */
+  maxQueue?: number;
 }
 
 /** What all of a job's threads are told. */
-export type JobSetup = Omit<RankSetup, "memory" | "thread" | "trace" | "port" | "ending">;
+export type JobSetup = Omit<CommonSetup, "memory">;
 
 const OPTION_TYPES: Record<string, string> = {
   ranks: "number",
@@ -55,10 +65,15 @@ const OPTION_TYPES: Record<string, string> = {
   grace: "number",
   tagOutput: "boolean",
   trace: "string",
+  onReport: "function",
 };
 
-export const POOL_OPTIONS: readonly string[] = Object.keys(OPTION_TYPES);
-export const LAUNCH_OPTIONS: readonly string[] = [...POOL_OPTIONS, "args"];
+export const POOL_OPTIONS: readonly string[] = [
+  ...Object.keys(OPTION_TYPES),
+  "restart",
+  "maxQueue",
+];
+export const LAUNCH_OPTIONS: readonly string[] = [...Object.keys(OPTION_TYPES), "args"];
 
 function checkOptionTypes(options: LaunchOptions): void {
   for (const [key, type] of Object.entries(OPTION_TYPES)) {
@@ -70,20 +85,9 @@ function checkOptionTypes(options: LaunchOptions): void {
   checkSignal("launch", options.signal);
 }
 
-export function checkSignal(action: string, signal: unknown): void {
-  if (signal === undefined || signal instanceof AbortSignal) return;
-  throw new TypeError(`Cannot ${action}: signal is ${describe(signal)}; pass an AbortSignal`);
-}
-
 export function packArgs(action: string, args: unknown = []): Parcel {
   if (Array.isArray(args)) return new Parcel(args, action, "args");
   throw new TypeError(`Cannot ${action}: args is ${describe(args)}; pass an array of arguments`);
-}
-
-export function checkOptionKeys(action: string, options: unknown, known: readonly string[]): void {
-  if (options === null) throw new TypeError(`Cannot ${action}: options is null; pass an object`);
-  // A controller serves as { signal }.
-  if (!(options instanceof AbortController)) checkOptions(action, options, known);
 }
 
 /** Without this, each rank would load the module and start ranks of its own, for ever. */
@@ -157,7 +161,7 @@ function stallMs(): number {
 }
 
 /** Checks everything that can be checked before a thread starts. */
-export function planJob(module: unknown, options: LaunchOptions): JobSetup {
+export function planJob(module: unknown, options: LaunchOptions, isPool: boolean): JobSetup {
   const url = moduleUrl(module), entry = new URL(RANK_ENTRY), cores = navigator.hardwareConcurrency;
   checkOptionTypes(options);
   const { backend = defaultBackend() } = options;
@@ -165,11 +169,7 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
   if (backend !== "threads" && backend !== "mpi") {
     throw new RangeError(`Cannot launch: backend is ${describe(backend)}; pass "threads" or "mpi"`);
   }
-  if (!(timeout > 0)) {
-    throw new RangeError(
-      `Cannot launch: timeout is ${timeout}; pass a positive number of milliseconds`,
-    );
-  }
+  checkTimeout("launch", timeout);
   if (!(grace >= 0)) {
     throw new RangeError(`Cannot launch: grace is ${grace}; pass 0 or more milliseconds`);
   }
@@ -193,6 +193,7 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
     provided: kindsFor(options.memoryAllocKinds),
     allocConf,
     tagOutput: options.tagOutput ?? false,
+    isPool,
     programArgs: Deno.args,
     loadingAbove: modulesLoading(),
     stopRequest: grace > 0 ? new Int32Array(new SharedArrayBuffer(4)) : undefined,

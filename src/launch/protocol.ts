@@ -4,6 +4,7 @@ import type { MessagePort } from "node:worker_threads";
 import type { BackendName } from "../backends/backend.ts";
 import type { PackedError } from "../core/packed_error.ts";
 import type { ThreadSetup } from "../runtime/rank_state.ts";
+import type { TaskLink } from "../tasks/shared.ts";
 import type { Sealed } from "../comm/parcel.ts";
 
 /** A rank's `workerData.mpi4deno`. */
@@ -16,6 +17,7 @@ export interface RankSetup extends ThreadSetup {
   readonly provided: string;
   readonly allocConf: string | undefined;
   readonly tagOutput: boolean;
+  readonly isPool: boolean;
   /** The launcher's `Deno.args`. */
   readonly programArgs: readonly string[];
   /** The modules that were loading, in the ranks above this one, when each started the next. */
@@ -24,6 +26,8 @@ export interface RankSetup extends ThreadSetup {
   readonly port: MessagePort;
   /** Shared, and indexed by `Ending`. Unlike a report, it can be read as the process exits. */
   readonly ending: Int32Array;
+  /** Shared. This thread's `Stage`. */
+  readonly stage: Int32Array;
   /** Without FFI: where relays arrive. It has no listener, so it can be read while blocked. */
   readonly mail?: MessagePort;
   readonly trace: SharedArrayBuffer | undefined;
@@ -35,12 +39,16 @@ export interface RankSetup extends ThreadSetup {
 export const enum Ending {
   /** 1 once the launcher has ordered them to close. */
   Ordered,
-  /** How many have taken up the order, and how many have done all that their end calls for. */
-  Begun,
-  Done,
   /** The first exit code other than 0 that one of them had set. */
   ExitCode,
   Length,
+}
+
+/** Whether a thread has begun to end, and whether it has done all that its end calls for. */
+export const enum Stage {
+  Working,
+  Begun,
+  Done,
 }
 
 /** Hears a port's messages. `port.on` would search each one for ports, which costs 1 µs. */
@@ -70,7 +78,10 @@ export interface Relay {
 export type Order =
   | RunOrder
   /** Asks for "halted" once the rank's call has ended and it will leave the heap alone. */
-  | { type: "halt" }
+  | { type: "halt"; callFailed: boolean }
+  | { type: "serve"; link: TaskLink }
+  /** Another thread has the rank, so this one is to end as soon as it can. */
+  | { type: "dismiss" }
   | { type: "close"; failed: boolean };
 
 export type Report =
@@ -80,4 +91,7 @@ export type Report =
   | { type: "returned"; value: Sealed; others: number }
   /** Only the first failure of a call is reported. */
   | { type: "failed"; rank: number; error: PackedError; shared: boolean }
+  /** The thread is ending between calls, after it has served tasks. */
+  | { type: "lost"; error: PackedError }
+  | { type: "reported"; rank: number; value: Sealed }
   | { type: "halted" };

@@ -5,18 +5,21 @@ import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { MemoryPolicy } from "../cuda/policy.ts";
 import { type Communicator, createCommunicator } from "../comm/communicator.ts";
 import { Context } from "../comm/context.ts";
+import { isMpiError } from "../core/failure_report.ts";
 import { packError, unwrapSuppressed } from "../core/packed_error.ts";
 import { nextTurn, noteRealTimers } from "../core/timers.ts";
 import { configureAllocator } from "../memory/config.ts";
 import { endCallHooks } from "../runtime/call_end.ts";
 import { heap } from "../runtime/heap.ts";
-import { failJob, stopError, withdraw } from "../runtime/job.ts";
+import { failJob, isDismissed, jobStopped, stopError, stopUnreported } from "../runtime/job.ts";
+import { withdraw } from "../runtime/job.ts";
 import { CONCLUDED } from "../runtime/layout.ts";
 import { newlyPendingRequests, rejectPendingRequests } from "../runtime/pending.ts";
 import { rankState, resetRank, setup } from "../runtime/rank_state.ts";
 import { throwUnseenFailure } from "../runtime/seen_failures.ts";
 import { guardTransfers } from "../runtime/transfer_guard.ts";
 import { warnOf } from "../runtime/warnings.ts";
+import type { PoolRank } from "../tasks/pool_rank.ts";
 import { loadModule } from "./load_module.ts";
 import { Parcel, unseal } from "../comm/parcel.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
@@ -41,6 +44,11 @@ function conclude(hasResult: boolean): number | undefined {
   return before >> 16;
 }
 
+/** A task names its function by its place in this list. */
+function functionsIn(exports: Record<string, unknown>): string[] {
+  return Object.keys(exports).filter((name) => typeof exports[name] === "function");
+}
+
 class Rank {
   readonly #setup: RankSetup;
   readonly #port: MessagePort;
@@ -49,6 +57,12 @@ class Rank {
   #context!: Context;
   #world!: Communicator;
   #exports: Record<string, unknown> | undefined;
+  /** What only a pool's ranks need. */
+  #pooled: PoolRank | undefined;
+  #isInCall = false;
+  #hasReported = false;
+  /** The job was stopped for a rank lost in a task, so a failure here would otherwise go untold. */
+  #isStoppedQuietly = false;
   /** Orders are carried out one at a time, after the module has loaded. */
   #queue: Promise<void>;
 
@@ -65,6 +79,11 @@ class Rank {
       const packed = packError(unwrapSuppressed(error));
       this.#report({ type: "failed", rank: rankState.rank, error: packed, shared });
     };
+    rankState.tellCaller = (value) => {
+      const { sealed, transfer } = new Parcel(value, "report", "value").deliver();
+      this.#hasReported = true;
+      this.#report({ type: "reported", rank: rankState.rank, value: sealed }, transfer);
+    };
     rankState.relay = (to, id, buffer) => this.#report({ type: "relay", to, id, buffer });
     rankState.readMail = (take) => {
       for (let mail; (mail = receiveMessageOnPort(rankSetup.mail!));) {
@@ -72,7 +91,10 @@ class Rank {
         take(id, buffer);
       }
     };
-    this.#end = new ThreadEnd(rankSetup.ending);
+    this.#end = new ThreadEnd(rankSetup, {
+      absorb: (error) => this.#absorb(error),
+      cutShort: (error) => this.#cutShort(error),
+    });
     listen(this.#port, (order: Order) => this.#obey(order));
     this.#queue = this.#asUserCode(() => this.#load());
   }
@@ -82,10 +104,38 @@ class Rank {
   }
 
   #obey(order: Order): void {
+    if (order.type === "dismiss") return this.#close(true);
     this.#queue = this.#queue.then(() => {
+      if (order.type === "close") return this.#close(order.failed);
+      if (isDismissed()) return;
       if (order.type === "run") return this.#asUserCode(() => this.#run(order));
-      return order.type === "halt" ? this.#halt() : this.#close(order.failed);
+      if (order.type === "halt") return this.#halt(order.callFailed);
+      if (this.#exports) this.#pooled!.serve(order.link, this.#taskFunctions(this.#exports));
     });
+  }
+
+  #taskFunctions(exports: Record<string, unknown>): ((...args: unknown[]) => unknown)[] {
+    return functionsIn(exports).map((name) => {
+      const call = (...args: unknown[]) =>
+        Reflect.apply(exports[name] as () => unknown, undefined, args);
+      if (!this.#setup.trace) return call;
+      return (...args) => this.#world.span(`task ${name}`, () => call(...args));
+    });
+  }
+
+  #absorb(error: unknown): boolean {
+    if (this.#pooled?.absorb(error)) return true;
+    if (!this.#isStoppedQuietly || (isMpiError(error) && error.code === "ABORTED")) return false;
+    rankState.report(error, false);
+    return true;
+  }
+
+  #cutShort(error: Error): void {
+    if (this.#isInCall || !this.#pooled?.hasServed) return void failJob(error);
+    const { rank } = rankState;
+    stopUnreported({ code: "RANK_FAILED", message: `Rank ${rank} was lost`, rank });
+    withdraw();
+    this.#report({ type: "lost", error: packError(error) });
   }
 
   /** Meanwhile the port does not hold the event loop, so that code waiting for nothing is caught. */
@@ -94,9 +144,11 @@ class Rank {
     try {
       await work();
     } catch (error) {
+      // A replacement loads in a job that has stopped, where a failure would go untold.
+      if (!this.#exports && jobStopped()) rankState.report(error, false);
       failJob(unwrapSuppressed(error));
     }
-    this.#port.ref();
+    if (!isDismissed()) this.#port.ref();
   }
 
   async #load(): Promise<void> {
@@ -105,28 +157,32 @@ class Rank {
     const { tagOutput, trace, backend } = this.#setup, { rank } = rankState;
     if (tagOutput) (await import("./tag_output.ts")).tagOutput(rank);
     if (trace) (await import("../trace/calls.ts")).traceCalls(trace, rank, backend);
+    if (this.#setup.isPool) this.#pooled = new (await import("../tasks/pool_rank.ts")).PoolRank();
     configureAllocator(allocConf);
     const policy = new MemoryPolicy(provided);
     this.#context = new Context(this.#backend.joinWorld(policy), policy, true);
     this.#world = createCommunicator(this.#context);
     const exports = this.#exports = await loadModule(module);
-    const functions = Object.keys(exports).filter((name) => typeof exports[name] === "function");
-    this.#report({ type: "loaded", functions });
+    this.#report({ type: "loaded", functions: functionsIn(exports) });
   }
 
   async #run({ name, args, reset, last }: RunOrder): Promise<void> {
     const main = this.#exports?.[name];
     // The launcher has been told of a missing function, or of a failure to load.
     if (typeof main !== "function") return;
+    this.#isInCall = true;
+    this.#hasReported = this.#isStoppedQuietly = false;
     if (reset) {
       resetRank();
       this.#context.connect(this.#backend.joinWorld(this.#context.policy));
     }
-    const value = await main(this.#world, ...unseal(args) as unknown[]);
+    const call = () => main(this.#world, ...unseal(args) as unknown[]);
+    const value = await (this.#pooled ? this.#pooled.beginCall(call) : call());
     // A rejection that nobody handled is reported only on the next turn.
     await nextTurn();
     const writing = last ? undefined : this.#end.finishWrites();
     if (writing) await writing;
+    if (isDismissed()) return;
     endCallHooks();
     throwUnseenFailure();
     const pending = newlyPendingRequests();
@@ -134,19 +190,27 @@ class Rank {
     warnOf("returned with requests pending", pending);
     throwUnseenFailure();
     const { sealed, transfer } = new Parcel(value, `return from ${name}`, "result").deliver();
-    const others = conclude(value !== undefined);
+    // Only a message of its own is sure to arrive after this rank's reports.
+    const others = conclude(value !== undefined || this.#hasReported);
+    this.#isInCall = false;
+    this.#pooled?.endCall(false);
     if (others !== undefined) this.#report({ type: "returned", value: sealed, others }, transfer);
   }
 
-  async #halt(): Promise<void> {
+  async #halt(callFailed: boolean): Promise<void> {
     rejectPendingRequests(stopError());
     // Let whatever awaited them run, so that it is not blamed on the next call.
     await nextTurn();
+    this.#isInCall = false;
+    this.#isStoppedQuietly = !callFailed;
+    this.#pooled?.endCall(callFailed);
     this.#report({ type: "halted" });
   }
 
   #close(failed: boolean): void {
     this.#port.unref();
+    this.#isStoppedQuietly = false;
+    this.#pooled?.stop();
     withdraw();
     this.#end.inOrder(failed, () => {
       if (!failed) this.#backend.leave?.();

@@ -3,8 +3,9 @@
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { SHARE_ENV, Worker } from "node:worker_threads";
 import type { Parcel } from "../comm/parcel.ts";
+import type { Control } from "../runtime/control.ts";
 import { Ending, type Order, type RankSetup, type Relay, type Report } from "./protocol.ts";
-import { listen, type RunOrder } from "./protocol.ts";
+import { listen, type RunOrder, Stage } from "./protocol.ts";
 
 export interface ThreadListener {
   onReport(thread: number, report: Exclude<Report, Relay>): void;
@@ -26,64 +27,121 @@ function startWorker(setup: RankSetup): Worker {
   });
 }
 
+/** What all of a job's threads have in common. */
+export type CommonSetup = Omit<
+  RankSetup,
+  "thread" | "seat" | "trace" | "port" | "ending" | "stage"
+>;
+
+interface Thread {
+  readonly worker: Worker;
+  readonly seat: number;
+  readonly port: MessagePort;
+  readonly mailPort: MessagePort | undefined;
+  readonly stage: Int32Array;
+}
+
 export class RankThreads {
-  readonly #workers: Worker[] = [];
-  readonly #ports: MessagePort[] = [];
-  readonly #mailPorts: MessagePort[] = [];
+  readonly #threads: Thread[] = [];
+  /** Those that have been replaced and have not ended, and whether each had said that it would. */
+  readonly #dismissed = new Map<Thread, boolean>();
   readonly #ending = new Int32Array(new SharedArrayBuffer(4 * Ending.Length));
+  readonly #setup: CommonSetup;
+  readonly #control: Control;
+  readonly #traces: readonly SharedArrayBuffer[] | undefined;
   readonly #listener: ThreadListener;
+  #holdsProcess = true;
+  #isConnected = true;
 
   constructor(
-    setup: Omit<RankSetup, "thread" | "trace" | "port" | "ending">,
+    setup: CommonSetup,
+    control: Control,
     traces: readonly SharedArrayBuffer[] | undefined,
     listener: ThreadListener,
   ) {
+    this.#setup = setup;
+    this.#control = control;
+    this.#traces = traces;
     this.#listener = listener;
-    for (let thread = 0; thread < setup.threads; thread++) {
-      const { port1, port2: port } = new MessageChannel();
-      const mail = setup.ffi ? undefined : new MessageChannel();
-      if (mail) this.#mailPorts.push(mail.port1);
-      const own = { thread, port, mail: mail?.port2, trace: traces?.[thread] };
-      const worker = startWorker({ ...setup, ...own, ending: this.#ending });
-      let crash: unknown;
-      listen(port1, (report: Report) => this.#hear(thread, report));
-      port1.unref();
-      worker.on("error", (error) => crash = error);
-      worker.on("exit", () => {
-        this.#hearWaiting(thread);
-        listener.onExit(thread, crash);
-      });
-      this.#workers.push(worker);
-      this.#ports.push(port1);
-    }
+    for (let thread = 0; thread < setup.threads; thread++) this.#start(thread, thread);
+  }
+
+  #start(thread: number, seat: number): void {
+    const { port1, port2: port } = new MessageChannel();
+    const mail = this.#setup.ffi ? undefined : new MessageChannel();
+    const stage = new Int32Array(new SharedArrayBuffer(4));
+    const own = { thread, seat, stage, port, mail: mail?.port2, trace: this.#traces?.[thread] };
+    const worker = startWorker({ ...this.#setup, ...own, ending: this.#ending });
+    const started = { worker, seat, stage, port: port1, mailPort: mail?.port1 };
+    const isCurrent = () => this.#threads[thread] === started;
+    let crash: unknown;
+    listen(port1, (report: Report) => isCurrent() && this.#hear(thread, report));
+    port1.unref();
+    worker.on("error", (error) => crash = error);
+    worker.on("exit", () => {
+      if (isCurrent()) this.#hearWaiting(thread);
+      // What was waiting may have had it replaced.
+      if (isCurrent()) this.#listener.onExit(thread, crash);
+      if (!this.#dismissed.delete(started)) return;
+      hangUp(started);
+      this.#control.vacate(seat);
+    });
+    if (!this.#holdsProcess) worker.unref();
+    this.#threads[thread] = started;
+  }
+
+  /**
+   * Gives a thread up, in a job that has stopped, and starts another in its place. It starts none,
+   * and returns false, if more threads than ranks would then be running on with no way to stop them.
+   */
+  replace(thread: number, isEnding: boolean): boolean {
+    const old = this.#threads[thread]!;
+    this.#control.dismiss(old.seat);
+    this.#dismissed.set(old, isEnding);
+    const taken = new Set([...this.#threads, ...this.#dismissed.keys()].map(({ seat }) => seat));
+    let seat = 0;
+    while (taken.has(seat)) seat++;
+    const abandoned = [...this.#dismissed.values()].filter((ends) => !ends).length;
+    if (abandoned > this.#threads.length || seat >= this.#control.seats) return false;
+    old.worker.unref();
+    if (!isEnding) this.tell(thread, { type: "dismiss" });
+    this.#start(thread, seat);
+    return true;
   }
 
   #hear(thread: number, report: Report): void {
-    if (report.type === "relay") this.#mailPorts[report.to]?.postMessage(report);
+    if (report.type === "relay") this.#threads[report.to]!.mailPort?.postMessage(report);
     else this.#listener.onReport(thread, report);
   }
 
   #hearWaiting(thread: number): void {
-    const port = this.#ports[thread];
-    for (let next; port && (next = receiveMessageOnPort(port));) this.#hear(thread, next.message);
+    const { port } = this.#threads[thread]!;
+    const isHeard = () => this.#isConnected && this.#threads[thread]!.port === port;
+    for (let next; isHeard() && (next = receiveMessageOnPort(port));) {
+      this.#hear(thread, next.message);
+    }
+  }
+
+  tell(thread: number, order: Order, transfer?: (ArrayBuffer | MessagePort)[]): void {
+    if (this.#isConnected) this.#threads[thread]!.port.postMessage(order, transfer);
   }
 
   tellAll(order: Exclude<Order, RunOrder>): void {
-    for (const port of this.#ports) port.postMessage(order);
+    this.#threads.forEach((_, thread) => this.tell(thread, order));
   }
 
   /** If there is no room for every rank's copy of `args`, it throws before any rank has begun. */
   run({ name, reset, last }: Omit<RunOrder, "type" | "args">, args: Parcel): void {
-    const deliveries = this.#ports.map((_, i, all) => args.deliver(i === all.length - 1));
+    const deliveries = this.#threads.map((_, i, all) => args.deliver(i === all.length - 1));
     deliveries.forEach(({ sealed, transfer }, thread) => {
-      const order: RunOrder = { type: "run", name, args: sealed, reset, last };
-      this.#ports[thread]!.postMessage(order, transfer);
+      this.tell(thread, { type: "run", name, args: sealed, reset, last }, transfer);
     });
   }
 
   /** Sets whether the threads keep the process alive. */
   holdProcess(hold: boolean): void {
-    for (const worker of this.#workers) hold ? worker.ref() : worker.unref();
+    this.#holdsProcess = hold;
+    for (const { worker } of this.#threads) hold ? worker.ref() : worker.unref();
   }
 
   /** From now on a rank reports its failures although the job has stopped. */
@@ -93,7 +151,7 @@ export class RankThreads {
 
   /** How many threads have taken up the order to close. */
   get closing(): number {
-    return Atomics.load(this.#ending, Ending.Begun);
+    return this.#threads.filter(({ stage }) => Atomics.load(stage, 0) !== Stage.Working).length;
   }
 
   get exitCode(): number {
@@ -103,14 +161,22 @@ export class RankThreads {
   /** For a launcher whose event loop has ended. Threads get `patience` ms to begin closing. */
   blockUntilEnded(patience: number): void {
     const deadline = performance.now() + patience;
-    for (let done; (done = Atomics.load(this.#ending, Ending.Done)) < this.#workers.length;) {
-      if (done >= this.closing && performance.now() >= deadline) break;
-      Atomics.wait(this.#ending, Ending.Done, done, 50);
+    for (const { stage } of this.#threads) {
+      for (let reached; (reached = Atomics.load(stage, 0)) !== Stage.Done;) {
+        if (reached === Stage.Working && performance.now() >= deadline) break;
+        Atomics.wait(stage, 0, reached, 50);
+      }
     }
-    this.#ports.forEach((_, thread) => this.#hearWaiting(thread));
+    this.#threads.forEach((_, thread) => this.#hearWaiting(thread));
   }
 
   disconnect(): void {
-    for (const port of [...this.#ports.splice(0), ...this.#mailPorts.splice(0)]) port.close();
+    this.#isConnected = false;
+    for (const thread of [...this.#threads, ...this.#dismissed.keys()]) hangUp(thread);
   }
+}
+
+function hangUp({ port, mailPort }: Thread): void {
+  port.close();
+  mailPort?.close();
 }

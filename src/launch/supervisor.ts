@@ -2,17 +2,27 @@
 
 import type { LauncherBackend } from "../backends/backend.ts";
 import { openBackend } from "../backends/choose.ts";
-import { describe, MpiError } from "../core/errors.ts";
+import { listRanks } from "../core/counts.ts";
+import { describe, MpiError, summarize } from "../core/errors.ts";
 import { describeFailure, exitCodeFor } from "../core/failure_report.ts";
 import { unpackError } from "../core/packed_error.ts";
-import { after } from "../core/timers.ts";
+import { after, afterRunning } from "../core/timers.ts";
 import { Control, createHeap } from "../runtime/control.ts";
+import type { Crew, CrewListener } from "../tasks/crew.ts";
+import type { TaskLink } from "../tasks/shared.ts";
 import type { TraceFile } from "../trace/file.ts";
 import { abortedBy, launchError } from "./launch_errors.ts";
-import { type JobSetup, kindsFor, type LaunchOptions, planJob } from "./options.ts";
+import {
+  type JobSetup,
+  kindsFor,
+  type LaunchOptions,
+  planJob,
+  type PoolOptions,
+} from "./options.ts";
 import { type Parcel, unseal } from "../comm/parcel.ts";
 import type { Relay, Report } from "./protocol.ts";
 import { RankThreads } from "./rank_threads.ts";
+import { Stragglers } from "./stragglers.ts";
 
 /** After a failure, ranks get this many ms to unwind before the caller is told without them. */
 const FAILURE_GRACE = 400;
@@ -20,7 +30,7 @@ const FAILURE_GRACE = 400;
 const CLOSE_GRACE = 5000;
 const LIBRARY_ROOT = new URL("../../", import.meta.url).href;
 
-export class Supervisor {
+export class Supervisor implements Crew {
   readonly setup: JobSetup;
   /** The number of ranks in the world. */
   readonly size: number;
@@ -31,20 +41,32 @@ export class Supervisor {
   /** Why no further call can run, once a thread is gone or the job has been closed. */
   ended: MpiError | undefined;
   readonly trace: TraceFile | undefined;
+  /** A pool's scheduler. */
+  listener: CrewListener | undefined;
+  /** Hears the reports of the present call. */
+  onReport: LaunchOptions["onReport"];
+  readonly #restart: boolean;
+  /** Once the job has stopped, and until it has recovered: the ranks that have yet to leave it. */
+  #stragglers: Stragglers | undefined;
+  /** The threads that replace lost ones and have yet to load. */
+  readonly #reloading = new Set<number>();
+  readonly #gone = new Set<number>();
+  #isInCall = false;
+  #recoveries = 0;
   readonly #backend: LauncherBackend;
   readonly #control: Control;
   readonly #threads: RankThreads;
   readonly #unlisten: () => void;
-  #functions: string[] = [];
+  #functions: readonly string[] = [];
   #results: unknown[] = [];
   #wiped = false;
-  readonly #counts = { loaded: 0, returned: 0, halted: 0, exited: 0 };
+  readonly #counts = { loaded: 0, returned: 0, exited: 0 };
   /** Those who wait for a change in the state above. Each says whether it is satisfied. */
   readonly #watchers = new Set<() => boolean>();
 
   /** Checks the options and starts the threads, without waiting for them to load. */
-  static async start(module: unknown, options: LaunchOptions, isPool = false): Promise<Supervisor> {
-    const setup = planJob(module, options), path = options.trace;
+  static async start(module: unknown, options: PoolOptions, isPool = false): Promise<Supervisor> {
+    const setup = planJob(module, options, isPool), path = options.trace;
     const tracing = path === undefined ? undefined : await import("../trace/file.ts");
     const trace = (rank?: number) => tracing && new tracing.TraceFile(path!, setup.threads, rank);
     if (options.signal?.aborted) throw abortedBy(options.signal);
@@ -59,7 +81,7 @@ export class Supervisor {
 
   private constructor(
     setup: JobSetup,
-    { signal, grace = 0 }: LaunchOptions,
+    { signal, grace = 0, restart = false, onReport }: PoolOptions,
     trace: TraceFile | undefined,
     backend: LauncherBackend,
   ) {
@@ -67,9 +89,11 @@ export class Supervisor {
     this.setup = setup;
     this.size = backend.place?.size ?? setup.threads;
     this.trace = trace;
+    this.onReport = onReport;
+    this.#restart = restart;
     this.#backend = backend;
     this.#control = new Control(memory, setup.threads);
-    this.#threads = new RankThreads({ ...setup, memory }, trace?.buffers, {
+    this.#threads = new RankThreads({ ...setup, memory }, this.#control, trace?.buffers, {
       onReport: (thread, report) => this.#hear(thread, report),
       onExit: (thread, crash) => this.#onExit(thread, crash),
     });
@@ -100,31 +124,98 @@ export class Supervisor {
   }
 
   #hear(thread: number, report: Exclude<Report, Relay>): void {
-    if (report.type === "failed") {
-      this.#fail(launchError(report.rank, unpackError(report.error), report.shared));
-    } else this.#counts[report.type]++;
-    if (report.type === "loaded") this.#functions = report.functions;
-    if (report.type === "returned") {
-      this.#results[thread] = unseal(report.value);
-      this.#counts.returned += report.others;
+    switch (report.type) {
+      case "reported":
+        return this.#passOn(unseal(report.value), report.rank);
+      case "lost":
+        return this.lose(thread, launchError(thread, unpackError(report.error), false), true);
+      case "failed": {
+        const error = launchError(report.rank, unpackError(report.error), report.shared);
+        if (this.#reloading.has(thread)) this.#endWithout(thread, error);
+        else this.#fail(error);
+        break;
+      }
+      case "halted":
+        this.#stragglers?.threads.delete(thread);
+        break;
+      case "loaded":
+        if (this.#reloading.delete(thread)) this.#checkSameExports(thread, report.functions);
+        else [this.#functions, this.#counts.loaded] = [report.functions, this.#counts.loaded + 1];
+        break;
+      case "returned":
+        this.#results[thread] = unseal(report.value);
+        this.#counts.returned += 1 + report.others;
     }
     this.#changed();
   }
 
+  #passOn(value: unknown, rank: number): void {
+    try {
+      this.onReport?.(value, rank);
+    } catch (cause) {
+      const message = `The job was aborted, since onReport threw ${summarize(cause)}`;
+      this.stop(new MpiError("ABORTED", message, { cause }));
+    }
+  }
+
   #onExit(thread: number, crash: unknown): void {
-    this.#counts.exited++;
-    if (!this.ended) {
-      // A rank reports its own end, unless its thread never got as far as running the library.
-      const error = launchError(thread, crash ?? new Error("The rank's thread ended"), false);
+    // A rank reports its own end, unless its thread never got as far as running the library.
+    const error = launchError(thread, crash ?? new Error("The rank's thread ended"), false);
+    if (!this.ended && !this.#reloading.has(thread)) {
+      const recoveries = this.#recoveries;
       this.stop(error);
       // Should it have died between stopping the job and saying why, nobody else will.
       after(FAILURE_GRACE, () => {
-        if (!this.#closing) this.#fail(error);
+        if (!this.#closing && this.#recoveries === recoveries) this.#fail(error);
         this.#changed();
       });
-      const message = `Cannot run: the thread of rank ${thread} is gone; start a new pool`;
-      this.ended = new MpiError("RANK_FAILED", message, { rank: thread, cause: this.failure });
-    } else if (crash) this.#fail(launchError(thread, crash, false));
+      const hasStarted = this.#counts.loaded === this.setup.threads;
+      if (this.#restart && hasStarted) return this.#replace(thread, this.failure ?? error, true);
+    } else if (crash && this.ended) this.#fail(error);
+    this.#counts.exited++;
+    this.#gone.add(thread);
+    this.#stragglers?.threads.delete(thread);
+    this.#endWithout(thread, this.#reloading.has(thread) ? error : this.failure);
+    this.#changed();
+  }
+
+  /** Ends the pool for want of a thread. */
+  #endWithout(rank: number, cause: MpiError | undefined, why?: string): void {
+    why ??= this.#reloading.has(rank)
+      ? `rank ${rank} was lost, and its replacement did not load (${cause?.message})`
+      : `the thread of rank ${rank} is gone`;
+    const message = `Cannot run: ${why}; start a new pool`;
+    this.ended ??= new MpiError("RANK_FAILED", message, { rank, cause });
+  }
+
+  /** The module's file may have been edited since the pool started. */
+  #checkSameExports(thread: number, functions: readonly string[]): void {
+    if (functions.join() === this.#functions.join()) return;
+    const why = `rank ${thread} was lost, and its replacement exports other functions`;
+    this.#endWithout(thread, undefined, why);
+  }
+
+  serve(thread: number, link: TaskLink): void {
+    this.#threads.tell(thread, { type: "serve", link }, [link.cargo]);
+  }
+
+  lose(thread: number, error: MpiError, isEnding = false): void {
+    if (this.ended) return;
+    if (this.#isInCall) this.stop(error);
+    else this.#halt(error);
+    this.#replace(thread, error, isEnding);
+  }
+
+  #replace(thread: number, error: MpiError, isEnding: boolean): void {
+    this.#stragglers?.threads.delete(thread);
+    if (this.#threads.replace(thread, isEnding)) this.#reloading.add(thread);
+    else {
+      const why = `more than ${this.size} of the pool's threads were given up and still run, ` +
+        "since a thread that computes or blocks cannot be stopped";
+      this.#endWithout(thread, error, why);
+      this.reported = this.failure ??= error;
+    }
+    this.listener?.onLost(thread, error);
     this.#changed();
   }
 
@@ -133,7 +224,33 @@ export class Supervisor {
     this.failure = error;
     if (this.#backend.abort) this.trace?.close();
     this.#backend.abort?.(error);
-    this.#threads.tellAll({ type: "halt" });
+    this.#halt(error);
+  }
+
+  /** Has every rank leave the heap, so that it can be wiped for another call. */
+  #halt({ code, message, rank }: MpiError): void {
+    if (this.#stragglers) return;
+    this.#control.stop({ code, message, rank });
+    const all = Array.from({ length: this.setup.threads }, (_, thread) => thread);
+    const present = all.filter((thread) => !this.#gone.has(thread));
+    this.#stragglers = new Stragglers(present, this.#restart, (late) => this.#onOverdue(late));
+    this.#threads.tellAll({ type: "halt", callFailed: this.#isInCall });
+    if (this.#isInCall && this.setup.isPool) this.#stragglers.startTiming();
+    this.#isInCall = false;
+  }
+
+  #onOverdue(late: number[]): void {
+    for (const rank of this.#restart ? late : []) {
+      if (this.ended || this.#reloading.has(rank)) continue;
+      const message = `Rank ${rank} was given up, since it did not come back from a failed call`;
+      this.#replace(rank, new MpiError("RANK_FAILED", message, { rank }), false);
+    }
+    this.#changed();
+  }
+
+  get stalled(): MpiError | undefined {
+    const stragglers = this.#stragglers;
+    return stragglers?.threads.size === this.size ? stragglers.error(this.failure) : undefined;
   }
 
   /** Stops the present call from outside, unless a rank has stopped it and is about to say why. */
@@ -144,6 +261,7 @@ export class Supervisor {
   }
 
   #changed(): void {
+    if (this.ended) this.listener?.onEnd(this.ended);
     for (const watcher of this.#watchers) if (watcher()) this.#watchers.delete(watcher);
     // Only a caller who waits keeps the process alive: never an idle pool, or a rank that runs on.
     if (this.#watchers.size === 0) this.#threads.holdProcess(false);
@@ -169,7 +287,7 @@ export class Supervisor {
   }
 
   #allHalted(): boolean {
-    return this.#counts.halted + this.#counts.exited >= this.setup.threads;
+    return this.#stragglers?.threads.size === 0;
   }
 
   /** Waits until every thread has made a report, or throws the failure that came instead. */
@@ -185,7 +303,7 @@ export class Supervisor {
 
   /** Whether somebody is waiting for the ranks to load or to return. */
   get busy(): boolean {
-    return !this.ended && this.#watchers.size > 0;
+    return !this.ended && (this.#watchers.size > 0 || !!this.listener?.busy);
   }
 
   loaded(): Promise<void> {
@@ -193,8 +311,9 @@ export class Supervisor {
   }
 
   /** Throws unless the module, which has loaded, exports a function of that name. */
-  checkExport(action: string, name: string): void {
-    if (this.#functions.includes(name)) return;
+  checkExport(action: string, name: string): number {
+    const index = this.#functions.indexOf(name);
+    if (index >= 0) return index;
     const wanted = name === "default"
       ? "default export that is a function"
       : `exported function ${describe(name)}`;
@@ -208,25 +327,58 @@ export class Supervisor {
     this.#counts.returned = 0;
     this.#threads.run({ name, reset: this.#wiped, last }, args);
     this.#wiped = false;
+    this.#isInCall = true;
+  }
+
+  /** Stops the present call after `ms`, unless the returned function is called first. */
+  limitCall(name: string, ms: number): () => void {
+    return afterRunning(ms, () => {
+      const late = this.#backend.place ? [] : this.#control.stillInCall();
+      const who = late.length > 0 ? `: ${listRanks(late)} had not returned` : "";
+      const message = `The call of ${name} took more than ${ms} ms${who}`;
+      this.stop(new MpiError("TIMEOUT", message, { rank: late[0] }));
+    });
   }
 
   async results(): Promise<unknown[]> {
     await this.#untilAll("returned");
+    this.#isInCall = false;
     return this.#results.splice(0);
   }
 
-  /** After a failure: waits until every rank's call has ended, and makes the job usable again. */
+  /** Throws a failure that the caller has not been told of, such as one between calls. */
+  throwUnreported(): void {
+    if (this.failure && this.failure !== this.reported) throw this.reported = this.failure;
+  }
+
+  /** Whether `recover` must come before the next call. */
+  get isStopped(): boolean {
+    return this.#stragglers !== undefined;
+  }
+
+  /** Waits until every rank has left the stopped job, and makes it usable again. */
   async recover(signal: AbortSignal | undefined): Promise<void> {
-    const onAbort = () => this.#changed();
+    const stragglers = this.#stragglers!, onAbort = () => this.#changed();
+    const isReady = () => this.#allHalted() && this.#reloading.size === 0;
+    const isSettled = () => isReady() || !!this.ended || !!signal?.aborted;
+    const overdue = () => stragglers.error(this.failure);
+    stragglers.startTiming();
     signal?.addEventListener("abort", onAbort);
-    await this.#until(() => this.#allHalted() || !!this.ended || !!signal?.aborted);
+    do {
+      await this.#until(() => isSettled() || (this.#reloading.size === 0 && !!overdue()));
+      // One that is overdue may have come back just now.
+      await this.#until(isSettled, FAILURE_GRACE);
+    } while (!isSettled() && !overdue());
     signal?.removeEventListener("abort", onAbort);
     if (this.ended) throw this.ended;
     if (signal?.aborted) throw abortedBy(signal);
+    if (!isReady()) throw overdue();
+    this.throwUnreported();
+    stragglers.stopTiming();
     this.#control.wipe();
-    this.#counts.halted = 0;
+    this.#recoveries++;
     this.#wiped = true;
-    this.failure = undefined;
+    this.failure = this.#stragglers = undefined;
   }
 
   #closing: Promise<void> | undefined;
@@ -243,6 +395,8 @@ export class Supervisor {
 
   async #close(): Promise<void> {
     this.ended ??= new MpiError("FREED", "Cannot run: the pool is closed; start a new one");
+    this.listener?.onEnd(this.ended);
+    this.#stragglers?.stopTiming();
     const failed = this.failure !== undefined, counts = this.#counts, threads = this.#threads;
     threads.announceEnd();
     this.#control.stop({ code: "ABORTED", message: "It has ended" });

@@ -8,7 +8,7 @@ import { failJob } from "../runtime/job.ts";
 import { endThread, rankState } from "../runtime/rank_state.ts";
 import { trackServers } from "./left_running.ts";
 import { finishWrites, trackWrites, unfinishedStreamWrites } from "./own_writes.ts";
-import { Ending } from "./protocol.ts";
+import { Ending, type RankSetup, Stage } from "./protocol.ts";
 import { catchUncaught } from "./uncaught.ts";
 import { windDown } from "./wind_down.ts";
 
@@ -16,18 +16,33 @@ type Emit = (name: string, ...args: unknown[]) => boolean;
 
 const SLOW_END_MS = 10_000;
 
+/** What a rank does about trouble that may concern less than the whole job. */
+export interface Trouble {
+  /** Says whether it has dealt with an error that nothing caught. */
+  absorb(error: unknown): boolean;
+  /** The thread is about to end unasked, so the job must be stopped. */
+  cutShort(error: Error): void;
+}
+
 export class ThreadEnd {
   readonly #words: Int32Array;
+  readonly #sharedStage: Int32Array;
+  readonly #trouble: Trouble;
   readonly #closeThread = globalThis.close.bind(globalThis);
   #stage: "working" | "winding down" | "ending" = "working";
   #jobFailed = false;
   #finished = false;
 
-  constructor(words: Int32Array) {
-    this.#words = words;
+  constructor({ ending, stage }: RankSetup, trouble: Trouble) {
+    this.#words = ending;
+    this.#sharedStage = stage;
+    this.#trouble = trouble;
     trackServers();
     trackWrites();
-    catchUncaught((error) => this.#fail(error), () => this.#stage !== "ending");
+    catchUncaught(
+      (error) => trouble.absorb(error) || this.#fail(error),
+      () => this.#stage !== "ending",
+    );
     addEventListener("unload", () => this.#cutShort("it called Deno.exit"));
     process.on("exit", () => {
       if (this.#stage !== "working") return;
@@ -51,7 +66,7 @@ export class ThreadEnd {
   inOrder(jobFailed: boolean, leaveJob: () => void): void {
     this.#stage = "winding down";
     this.#jobFailed = jobFailed;
-    Atomics.add(this.#words, Ending.Begun, 1);
+    Atomics.store(this.#sharedStage, 0, Stage.Begun);
     leaveJob();
     // Deno emits "exit" when the event loop has emptied. No listener could come after all others.
     const emit = process.emit.bind(process) as Emit;
@@ -100,9 +115,9 @@ export class ThreadEnd {
   #cutShort(how: string): void {
     if (this.#stage === "ending") return;
     if (this.#stage === "working") {
-      Atomics.add(this.#words, Ending.Begun, 1);
+      Atomics.store(this.#sharedStage, 0, Stage.Begun);
       this.#jobFailed = true;
-      failJob(new Error(`The rank's thread ended before its work did: ${how}`));
+      this.#trouble.cutShort(new Error(`The rank's thread ended before its work did: ${how}`));
     }
     this.#stage = "ending";
     this.#finish();
@@ -117,8 +132,8 @@ export class ThreadEnd {
       this.#fail(error);
     }
     if (!this.#jobFailed) Atomics.compareExchange(this.#words, Ending.ExitCode, 0, Deno.exitCode);
-    Atomics.add(this.#words, Ending.Done, 1);
-    Atomics.notify(this.#words, Ending.Done);
+    Atomics.store(this.#sharedStage, 0, Stage.Done);
+    Atomics.notify(this.#sharedStage, 0);
   }
 
   #fail(error: unknown): void {

@@ -4,6 +4,7 @@ import { holdEventLoop, isEventLoopHeld, nextTurn } from "../core/timers.ts";
 import { callSite } from "./call_site.ts";
 import { declareStuck, STUCK_AFTER } from "./deadlock.ts";
 import { heap } from "./heap.ts";
+import { isDismissed, throwIfStopped } from "./job.ts";
 import { AWAITING, BELL, threadRecord } from "./layout.ts";
 import { LONGEST_NAP, Patience } from "./patience.ts";
 import { isWatching, progress, transport } from "./progress.ts";
@@ -96,6 +97,7 @@ async function drive(): Promise<void> {
   let release: (() => void) | undefined;
   try {
     for (let quietTurns = 0, quietSince = 0; waiters.size > 0; quietTurns++) {
+      throwIfStopped();
       let armed = armBell(AWAITING, 0);
       transport.beforeSleep();
       const moved = progress(FEW_GLANCES);
@@ -122,7 +124,7 @@ async function drive(): Promise<void> {
     for (const waiter of waiters) waiter.reject(error);
     waiters.clear();
   } finally {
-    armBell(0, 0);
+    if (!isDismissed()) armBell(0, 0);
     release?.();
     driving = false;
   }

@@ -22,6 +22,8 @@ export function createHeap(pages: number = at.MAX_PAGES): WebAssembly.Memory {
 
 /** The rare operations on a job's shared state, which the launcher and the ranks both perform. */
 export class Control {
+  /** How many threads may have the heap at once, dismissed ones included. */
+  readonly seats: number;
   readonly #words: Int32Array;
   readonly #bytes: Uint8Array;
   readonly #threads: number;
@@ -30,11 +32,15 @@ export class Control {
     this.#words = new Int32Array(memory.buffer);
     this.#bytes = new Uint8Array(memory.buffer);
     this.#threads = threads;
+    this.seats = at.SEATS_PER_RANK * threads;
   }
 
   /** Stops the job and wakes every rank. False if it had stopped already, for another cause. */
   stop(cause: StopCause): boolean {
     if (Atomics.compareExchange(this.#words, at.STATE >> 2, 0, at.FAILING) !== 0) return false;
+    for (let seat = 0; seat < this.seats; seat++) {
+      Atomics.or(this.#words, at.seatWord(seat) >> 2, at.STOPPED);
+    }
     // JSON may take six bytes for one character.
     const message = cause.message.slice(0, at.FAILURE_TEXT_BYTES / 8);
     this.writeJson(at.FAILURE_TEXT, at.FAILURE_TEXT_BYTES, { ...cause, message });
@@ -56,10 +62,32 @@ export class Control {
     }
   }
 
+  /** Shuts a thread out of a stopped job for good. */
+  dismiss(seat: number): void {
+    Atomics.or(this.#words, at.seatWord(seat) >> 2, at.DISMISSED);
+  }
+
+  /** Frees the seat of a dismissed thread that has ended. */
+  vacate(seat: number): void {
+    Atomics.and(this.#words, at.seatWord(seat) >> 2, ~at.DISMISSED);
+  }
+
+  /** The threads whose function has yet to return, in a call that is under way. */
+  stillInCall(): number[] {
+    const returned = Atomics.load(this.#words, at.RETURNED >> 2);
+    const isIn = (thread: number) =>
+      (Atomics.load(this.#words, at.threadRecord(thread) + at.HAS_RETURNED >> 2) - returned | 0) <=
+        0;
+    return Array.from({ length: this.#threads }, (_, thread) => thread).filter(isIn);
+  }
+
   /** Returns the heap to its first state. No rank may be using it. */
   wipe(): void {
     const threads = this.#threads;
-    this.#bytes.fill(0, 0, at.FAILURE_TEXT);
+    this.#bytes.fill(0, 0, at.seatWord(0));
+    for (let seat = 0; seat < this.seats; seat++) {
+      Atomics.and(this.#words, at.seatWord(seat) >> 2, at.DISMISSED);
+    }
     this.#bytes.fill(0, at.threadRecord(0), at.threadRecord(threads));
     this.#bytes.fill(0, at.queueHead(0, 0), at.queueHead(0, threads));
     this.#bytes.fill(0, at.worldBoard(threads), at.firstBlock(threads));

@@ -11,23 +11,31 @@ import * as layout from "./layout.ts";
 import { onReset, rankState, setup } from "./rank_state.ts";
 
 const { words, load, store, storeThenLoad, exchange } = heap;
-const { BELL, COPYING, STATE, threadRecord } = layout;
+const { BELL, COPYING, DISMISSED, seatWord, STATE, threadRecord } = layout;
 const { copyBytes } = libc;
 const { thread, threads } = setup;
 const copying = threadRecord(thread) + COPYING;
+const SEAT = seatWord(setup.seat);
 
 /** Kept locally, because a pool wipes the heap before this thread learns of the next call. */
 export const stopped: { by: StopCause | undefined } = { by: undefined };
 onReset(() => stopped.by = undefined);
 
+/** Whether the launcher has given this thread up. Its part of the heap is then another's. */
+export function isDismissed(): boolean {
+  return (load(SEAT) & DISMISSED) !== 0;
+}
+
 /** Waits out the copies in flight in a stopped job. After it, no peer touches this rank's memory. */
 export function withdraw(): StopCause {
-  store(copying, 0);
+  const dismissed = isDismissed();
+  if (!dismissed) store(copying, 0);
   if (stopped.by) return stopped.by;
   for (let peer = 0; peer < threads; peer++) {
     while (Atomics.wait(words, threadRecord(peer) + COPYING >> 2, 1, 0.1) !== "not-equal");
   }
-  return stopped.by = control.cause();
+  const message = `Rank ${rankState.rank} was lost, and this thread no longer serves it`;
+  return stopped.by = dismissed ? { code: "ABORTED", message } : control.cause();
 }
 
 /** What a call throws in a stopped job. */
@@ -39,12 +47,12 @@ export function stopError(): MpiError {
 }
 
 export function jobStopped(): boolean {
-  return stopped.by !== undefined || load(STATE) !== 0;
+  return stopped.by !== undefined || load(STATE) !== 0 || isDismissed();
 }
 
 /** It may notice a moment late, so it is no check to make before a copy or a sleep. */
 export function throwIfStopped(): void {
-  if (words[STATE >> 2] !== 0 || stopped.by !== undefined) throw stopError();
+  if (words[SEAT >> 2] !== 0 || stopped.by !== undefined) throw stopError();
 }
 
 /** Arguments that fill 128 KiB of stack, which is enough to compile and run the reporting. */
@@ -53,9 +61,14 @@ const STACK_PROBE = { length: 16384 };
 function stop<E>(error: E, cause: StopCause): E {
   // An overflow must come before the job is marked as stopped, or nobody would ever say why.
   if (!stopped.by) Reflect.apply(jobStopped, undefined, STACK_PROBE);
-  if (!stopped.by && control.stop(cause)) rankState.report(error, cause.code !== "RANK_FAILED");
+  if (stopUnreported(cause)) rankState.report(error, cause.code !== "RANK_FAILED");
   withdraw();
   return error;
+}
+
+/** Stops the job, and says whether it was running. `withdraw` must follow. */
+export function stopUnreported(cause: StopCause): boolean {
+  return !stopped.by && !isDismissed() && control.stop(cause);
 }
 
 /** Stops the job for a fault that all ranks share. Returns the error, for the caller to throw. */

@@ -25,7 +25,15 @@ export const IO_THREADS = 196;
 /** Two doubles: when ranks may yield again on a busy machine, and for how many ms they have not. */
 export const YIELDS_FROM = 256;
 export const ABSTINENCE = 264;
-export const FAILURE_TEXT = 320;
+/**
+ * The word that a thread reads on entering the library, which is 0 while it may go on. A thread that
+ * replaces another has a seat of its own, so that the other stays shut out when the heap is wiped.
+ */
+export const seatWord = (seat: number): number => 320 + 4 * seat;
+export const SEATS_PER_RANK = 4;
+export const STOPPED = 1;
+export const DISMISSED = 2;
+export const FAILURE_TEXT = seatWord(SEATS_PER_RANK * MAX_RANKS);
 export const FAILURE_TEXT_BYTES = 65536 - FAILURE_TEXT;
 
 // One record per thread. The stride is odd in cache lines, so that records share no cache set.

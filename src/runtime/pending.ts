@@ -37,7 +37,13 @@ export function withoutCommunication<T>(combine: () => T): T {
     return combine();
   } finally {
     activity.combining = false;
+    // It may have taken so long that the heap now serves another call.
+    throwIfDismissed();
   }
+}
+
+function throwIfDismissed(): void {
+  if (job.isDismissed()) throw job.stopError();
 }
 
 /** Progress may look at every request, so past this many a call makes only its share of one. */

@@ -3,11 +3,11 @@
 import { heap } from "./heap.ts";
 import * as job from "./job.ts";
 import * as layout from "./layout.ts";
-import { onReset } from "./rank_state.ts";
+import { onReset, setup } from "./rank_state.ts";
 
 const { words } = heap;
 const { failJob, stopError, stopped } = job;
-const { STATE } = layout;
+const SEAT = layout.seatWord(setup.seat);
 
 /** Does what it can without waiting, and says whether anything moved. */
 export type Poller = () => boolean;
@@ -70,7 +70,7 @@ function advanceSideWork(): boolean {
 
 /** Advances all operations once, and says whether any moved. Throws if the job has stopped. */
 export function progress(glances = 0): boolean {
-  if (words[STATE >> 2] !== 0 || stopped.by !== undefined) throw stopError();
+  if (words[SEAT >> 2] !== 0 || stopped.by !== undefined) throw stopError();
   try {
     const moved = transport.poll(side.busy ? 0 : glances);
     return (side.busy && advanceSideWork()) || moved;

@@ -8,6 +8,8 @@ export interface ThreadSetup {
   /** This thread's index among the job's threads, and their number. Under libmpi, 0 of 1. */
   readonly thread: number;
   readonly threads: number;
+  /** Tells this thread from those that held its rank before. */
+  readonly seat: number;
   readonly cores: number;
   /** Whether libc can be called. The launcher decides, so that all ranks agree. */
   readonly ffi: boolean;
@@ -24,6 +26,7 @@ export const setup: ThreadSetup = workerData?.mpi4deno ??
   {
     thread: 0,
     threads: 1,
+    seat: 0,
     cores: 1,
     ffi: false,
     timeout: Infinity,
@@ -38,6 +41,10 @@ export const rankState = {
   localRank: setup.thread,
   /** Tells the launcher the error that stopped the job, and whether all ranks share the fault. */
   report(_error: unknown, _shared: boolean): void {},
+  /** Gives the launcher what `comm.report` was given. */
+  tellCaller(_value: unknown): void {},
+  /** Throws if the code that is running was left behind by a pool's call that failed. */
+  refuseLeftover(_action: string): void {},
   /** Hands a buffer to another thread, through the launcher. */
   relay(_thread: number, _id: number, _buffer: SharedArrayBuffer): void {},
   /** Takes in the buffers that the launcher has relayed, without a turn of the event loop. */

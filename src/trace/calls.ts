@@ -97,7 +97,7 @@ function communicatorReaders(backend: string): Record<string, Reader> {
   const others = { dup: {}, split: {}, cartesian: {}, openFile: {}, abort: {}, shouldStop: {} };
   const sends = { ssend: send, issend: send, sendrecv };
   const exact = { exactSum: collective, exactDot: collective };
-  return { ...Object.fromEntries(withTwins), ...sends, ...exact, ...others };
+  return { ...Object.fromEntries(withTwins), ...sends, ...exact, ...others, report: {} };
 }
 
 function objectReaders(backend: string): Record<string, Reader> {
@@ -114,6 +114,13 @@ function objectReaders(backend: string): Record<string, Reader> {
     isend: send,
     recv: receive(0),
     irecv: receive(0),
+    sendrecv: {
+      before([value, dest, options]) {
+        const { source, tag, sendTag = tag } = optionsIn(options);
+        return { ...send.before!([value, dest, { tag: sendTag }]), source: asNumber(source) };
+      },
+      after: (result) => ({ source: Object(result).source, bytes: lastBytes.sent }),
+    },
     bcast: fromRoot(1),
     scatter: fromRoot(1),
     gather: rooted(1),
@@ -160,28 +167,40 @@ class Tracer {
     }
   }
 
-  /** Unlike any other slice, a span has those of the calls made inside it. */
   wrapSpan(): void {
-    const { span } = Communicator.prototype, log = this.#log;
+    const { span } = Communicator.prototype, enclose = this.#enclose.bind(this);
     Communicator.prototype.span = function <T>(name: string, work: () => T): T {
-      if (typeof name !== "string") return span.call(this, name, work) as T;
-      const call = log.begin(name, {});
-      const fail = (error: unknown) => {
-        log.amend(call, { error: errorLabel(error) });
-        log.end(call);
-        throw error;
-      };
-      try {
-        const result = span.call(this, name, work);
-        if (result instanceof Promise) {
-          return result.then((value) => (log.end(call), value), fail) as T;
-        }
-        log.end(call);
-        return result as T;
-      } catch (error) {
-        return fail(error);
-      }
+      const invoke = () => span.call(this, name, work) as T;
+      return typeof name === "string" ? enclose(name, {}, invoke) : invoke();
     };
+  }
+
+  wrapMap(): void {
+    const map = Objects.prototype.map as Method, enclose = this.#enclose.bind(this);
+    Reflect.set(Objects.prototype, "map", function (this: unknown, ...args: unknown[]) {
+      const peer = asNumber(optionsIn(args[2]).root) ?? 0;
+      return enclose("objects.map", { peer }, () => map.apply(this, args));
+    });
+  }
+
+  /** Unlike any other, this slice has those of the calls made inside it, and outlasts a promise. */
+  #enclose<T>(name: string, details: CallDetails, invoke: () => T): T {
+    const log = this.#log, call = log.begin(name, details);
+    const fail = (error: unknown) => {
+      log.amend(call, { error: errorLabel(error) });
+      log.end(call);
+      throw error;
+    };
+    try {
+      const result = invoke();
+      if (result instanceof Promise) {
+        return result.then((value) => (log.end(call), value), fail) as T;
+      }
+      log.end(call);
+      return result;
+    } catch (error) {
+      return fail(error);
+    }
   }
 
   /** A component that declines a call hands that same call on, so the last to be given it serves. */
@@ -231,6 +250,7 @@ export function traceCalls(buffer: SharedArrayBuffer, rank: number, backend: str
   tracer.wrapMethods(Communicator.prototype, "", communicatorReaders(backend));
   tracer.wrapSpan();
   tracer.wrapMethods(Objects.prototype, "objects.", objectReaders(backend));
+  tracer.wrapMap();
   tracer.wrapMethods(CartesianGrid.prototype, "grid.", { sub: {} });
   tracer.wrapMethods(ParallelFile.prototype, "file.", fileReaders());
   tracer.wrapMethods(MpiRequest.prototype, "request.", { wait: {}, test: {}, cancel: {} });

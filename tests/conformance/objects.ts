@@ -1,4 +1,4 @@
-import { MpiRequest } from "../../mod.ts";
+import { MpiRequest, PROC_NULL } from "../../mod.ts";
 import type { Context } from "./context.ts";
 import { expect, expectElements, expectEqual, expectError, labelled } from "./expect.ts";
 import { receiveInts } from "./messages.ts";
@@ -187,6 +187,49 @@ export const objectCases = {
     expectEqual(await receives[0], { data: [2], source, tag: 2 });
     expectEqual(receives[1].wait(), { data: long, source, tag: 1 });
     expectEqual(MpiRequest.waitAll(sends), [undefined, undefined]);
+  },
+
+  "objects.sendrecv passes values of any size round a ring"(ctx: Context) {
+    const { comm: { objects }, rank, next, previous: source } = ctx;
+    for (const length of [1, ctx.lengthUpTo(Uint8Array, 100_000)]) {
+      const valueOf = (from: number) => ({ from, text: "x".repeat(length) });
+      const got = objects.sendrecv(valueOf(rank), next, { source, sendTag: 3, recvTag: 3 });
+      expectEqual(got, { data: valueOf(source), source, tag: 3 });
+    }
+    expectEqual(objects.sendrecv(1, PROC_NULL, { source: PROC_NULL }).data, undefined);
+  },
+
+  async "objects.map does each item once, and gives the root the results in order"(ctx: Context) {
+    const { comm, rank, size } = ctx;
+    for (const [length, chunk, text] of [[0], [1], [200], [23, 4], [9, undefined, 10_000]]) {
+      const root = ctx.shared.int(0, size - 1), seed = ctx.shared.uint32();
+      const items = range(length).map((
+        i,
+      ) => [randomValue(new Random(seed, i), 1), "x".repeat(text)]);
+      let calls = 0, progress = 0;
+      const work = (item, i) => (calls++, i % 2 ? Promise.resolve([i, item]) : [i, item]);
+      const options = { root, chunk, onProgress: (done) => progress = done };
+      const results = await comm.objects.map(rank === root ? items : undefined, work, options);
+      expectEqual(results, rank === root ? items.map((item, i) => [i, item]) : undefined);
+      expectEqual([comm.allreduce(calls, "sum"), progress], [length, rank === root ? length : 0]);
+    }
+  },
+
+  async "objects.map rejects on every rank with the first item that throws"({ comm }: Context) {
+    const work = (n: number) => n < 17 ? n : JSON.parse("{");
+    const error = await comm.objects.map(range(100), work).catch((error) => error);
+    expectEqual([error.code, error.index, error.cause.name], ["TASK_FAILED", 17, "SyntaxError"]);
+  },
+
+  "share cuts as scatterv does, and report refuses what it cannot carry"({ comm }: Context) {
+    for (const length of [0, 1, 10, 101]) {
+      const all = Int32Array.from(range(length)), { start, end } = comm.share(length);
+      expectEqual(comm.scatterv(all, Int32Array), all.slice(start, end));
+      expectEqual(comm.share(length, comm.size - 1).end, length);
+    }
+    expectError(() => comm.share(1, comm.size), RangeError);
+    comm.report({ step: 1 });
+    expectError(() => comm.report({ callback() {} }), TypeError);
   },
 
   async "collectives on objects"(ctx: Context) {

@@ -106,6 +106,7 @@ Deno.test("without trace, no method is wrapped; with it, all that communicate ar
     "stats",
     "sendInit",
     "recvInit",
+    "share",
     "free",
   ]);
 });

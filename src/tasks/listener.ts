@@ -1,0 +1,127 @@
+// How the launcher hears from the ranks without holding up its event loop, which may be serving.
+
+import timers from "node:timers";
+import { after, holdEventLoop } from "../core/timers.ts";
+import { QueueWord, type TaskQueue } from "./shared.ts";
+
+const { setImmediate } = timers;
+
+/** A lone task is waited for in place for about as long as being woken would take. */
+const SPIN_MS = navigator.hardwareConcurrency > 1 ? 0.04 : 0;
+/** After a spin in vain, up to this many chances to spin are passed over. */
+const MOST_ABSTENTIONS = 64;
+/** However fast answers come, the event loop gets a turn this often. */
+const MS_PER_TURN = 0.5;
+const TICK_MS = 10;
+/** A longer gap between ticks is taken for a suspension, which counts against no timeout. */
+const LONGEST_TICK_MS = 250;
+
+export interface Work {
+  /** Whether any answer is still to come. */
+  readonly isExpecting: boolean;
+  /** Whether one answer is all that can come, so that waiting in place keeps no rank off a core. */
+  readonly isLone: boolean;
+  readonly hasAnswers: boolean;
+  takeAnswers(): void;
+  /** Called every few ms while any answer is still to come. */
+  tick(): void;
+}
+
+export class Listener {
+  readonly #queue: TaskQueue;
+  readonly #work: Work;
+  #isDue = false;
+  #isAsleep = false;
+  #turnAt = 0;
+  #abstentions = 0;
+  #penalty = 0;
+  #clock = 0;
+  #tickedAt = 0;
+  #stopTicking: (() => void) | undefined;
+  #release: (() => void) | undefined;
+
+  constructor(queue: TaskQueue, work: Work) {
+    this.#queue = queue;
+    this.#work = work;
+  }
+
+  /** Milliseconds for which the process has been running and listening. */
+  get now(): number {
+    return this.#clock + Math.min(performance.now() - this.#tickedAt, LONGEST_TICK_MS);
+  }
+
+  /** Listens until no answer is expected, and keeps the process alive meanwhile. */
+  start(): void {
+    if (!this.#release) {
+      this.#release = holdEventLoop();
+      this.#tickedAt = this.#turnAt = performance.now();
+      this.#stopTicking = after(TICK_MS, this.#tick);
+    }
+    if (this.#isDue) return;
+    this.#isDue = true;
+    void Promise.resolve().then(this.#listen);
+  }
+
+  stop(): void {
+    this.#stopTicking?.();
+    this.#release = void this.#release?.();
+  }
+
+  readonly #tick = () => {
+    this.#clock = this.now;
+    this.#tickedAt = performance.now();
+    this.#work.takeAnswers();
+    this.#work.tick();
+    if (!this.#work.isExpecting || !this.#release) return this.stop();
+    this.#stopTicking = after(TICK_MS, this.#tick);
+    // In case the user has mocked setImmediate.
+    this.#afterTurn();
+  };
+
+  readonly #afterTurn = () => {
+    this.#turnAt = performance.now();
+    this.#listen();
+  };
+
+  readonly #listen = () => {
+    const work = this.#work, now = performance.now();
+    this.#isDue = work.isExpecting;
+    if (!this.#isDue) return;
+    if (now - this.#turnAt > MS_PER_TURN) return void setImmediate(this.#afterTurn);
+    this.#isDue = false;
+    if (work.hasAnswers || this.#spin(now) || !this.#sleep()) {
+      work.takeAnswers();
+      if (work.isExpecting) this.start();
+    }
+  };
+
+  #spin(now: number): boolean {
+    const work = this.#work;
+    if (!work.isLone || this.#abstentions-- > 0) return false;
+    while (!work.hasAnswers && performance.now() - now < SPIN_MS);
+    const hasCome = work.hasAnswers;
+    // The first in a row may only have met a rank that was asleep.
+    this.#abstentions = hasCome ? 0 : this.#penalty >> 1;
+    this.#penalty = hasCome ? 0 : Math.min(2 * MOST_ABSTENTIONS, 2 * this.#penalty || 1);
+    return hasCome;
+  }
+
+  /** Asks to be woken by the next answer. False if one has come meanwhile. */
+  #sleep(): boolean {
+    const { words } = this.#queue;
+    Atomics.store(words, QueueWord.LauncherBell, 1);
+    if (this.#work.hasAnswers) return false;
+    if (this.#isAsleep) return true;
+    const wait = Atomics.waitAsync(words, QueueWord.LauncherBell, 1);
+    if (!wait.async) return false;
+    void wait.value.then(this.#onWoken);
+    return this.#isAsleep = true;
+  }
+
+  /** Wake-ups can follow each other with no turn between, so this does not count as one. */
+  readonly #onWoken = () => {
+    this.#isAsleep = false;
+    this.#work.takeAnswers();
+    if (this.#work.isExpecting) this.start();
+  };
+}
