@@ -70,6 +70,20 @@ Deno.test("verdicts() divides C's speed-up by ours, and one rank's time by the r
   ]);
 });
 
+Deno.test("verdicts() holds tasks to a mean and to a limit for each cell, against piscina", () => {
+  const found = verdicts({
+    "mpi4deno/tasks": { "one-at-a-time": 1, "uneven": 12 },
+    "piscina/tasks": { "one-at-a-time": 30, "uneven": 10 },
+    "mpi4deno/task-checks": { "map-speed-up": 1.6 },
+  });
+  assertEquals(found.map((verdict) => [verdict.value.toFixed(2), isMet(verdict)]), [
+    ["0.20", true],
+    ["0.03", true],
+    ["1.20", false],
+    ["1.60", false],
+  ]);
+});
+
 Deno.test("missedCells() judges a small call by a difference and a large one by a ratio", () => {
   const missed = (cell, c, ours, python) =>
     missedCells({ libraries: { any: { [cell]: { c, ours, python } } } });
@@ -135,6 +149,8 @@ const workBySeries = new Map([
   ["openmpi/rewritten", SMALL_CELLS],
   ["mpi4py-openmpi/warm", [...SMALL_CELLS, "objects"]],
   ["postMessage/warm", ["pingpong:4096"]],
+  ["mpi4deno/tasks", ["large-arguments", "records"]],
+  ["piscina/tasks", ["large-arguments"]],
   // Every kind of call has a cold cell.
   ["mpi4deno/calls", COLD_CALLS],
   ["openmpi/calls", COLD_CALLS],

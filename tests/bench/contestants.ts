@@ -1,6 +1,7 @@
 // Runs one series once.
 import { MPI_INSTALLS, type MpiInstall } from "../support/mpi_installs.ts";
 import { denoRunArgs, repoPath, run, succeeded } from "../support/subprocess.ts";
+import { PISCINA, piscinaMissing } from "./piscina.ts";
 import { onRelease, releaseMissing } from "./release.ts";
 import { type Contestant, partsOf, type Series, type Workload } from "./sections.ts";
 import { median } from "./statistics.ts";
@@ -33,6 +34,7 @@ function mpiOf(contestant: Contestant): MpiInstall | undefined {
 
 /** Why a contestant cannot run, or undefined if it can. */
 export async function absenceOf(contestant: Contestant): Promise<string | undefined> {
+  if (contestant === "piscina") return piscinaMissing();
   return contestant === "release" ? await releaseMissing() : mpiOf(contestant)?.missing;
 }
 
@@ -75,6 +77,9 @@ async function commandLine(
   batchMs: string,
 ): Promise<string[]> {
   if (workload === "programs") return wholeProgramLine(contestant, cells[0]!);
+  if (contestant === "piscina") {
+    return ["node", programPath("tasks/piscina.mjs"), PISCINA, batchMs, ...cells];
+  }
   const { ranks } = shapeOf(workload);
   const timer = ["calls", "cold", "many-ranks"].includes(workload) ? "calls" : "grid";
   const mode = workload === "rewritten" || workload === "cold" ? workload : "warm";
@@ -103,6 +108,10 @@ async function commandLine(
       return deno("smallest_job.ts");
     case "pool":
       return deno("pool.ts", batchMs);
+    case "tasks":
+      return deno("tasks/ours.ts", batchMs, ...cells);
+    case "task-checks":
+      return deno("tasks/checks.ts", ...cells);
     case "matching":
     case "idle":
     case "flat":

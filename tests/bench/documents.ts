@@ -4,11 +4,12 @@ import { drawChart } from "./chart.ts";
 import { type LibmpiResults, libmpiTables } from "./libmpi_tables.ts";
 import { formatted, pageWith, write } from "./pages.ts";
 import { detailTables, paragraphs, programsTable, type Results, targetsTable } from "./tables.ts";
-import { otherVerdicts, programVerdicts, rewrittenVerdicts } from "./verdicts.ts";
+import { otherVerdicts, programVerdicts, rewrittenVerdicts, taskVerdicts } from "./verdicts.ts";
 
 const THREADS_RESULTS = "tests/bench/results.generated.json";
 const LIBMPI_RESULTS = "tests/bench/libmpi_results.generated.json";
 const SUMMARY_PAGE = "docs/performance.md";
+const TASKS_PAGE = "docs/tasks.md";
 
 interface AllResults {
   threads: Results;
@@ -26,6 +27,11 @@ function summaryBlocks({ setting, figures }: Results): Record<string, string> {
     rewritten: targetsTable(rewrittenVerdicts(figures)),
     targets: targetsTable(otherVerdicts(figures)),
   };
+}
+
+function tasksBlock({ setting, figures }: Results): string {
+  const table = targetsTable(taskVerdicts(figures));
+  return table ? paragraphs(table, setting) : "The published run did not time them.";
 }
 
 function figuresPage({ threads, libmpi }: AllResults): string {
@@ -51,6 +57,7 @@ export async function documents(
     [THREADS_RESULTS, asJson(threads)],
     [LIBMPI_RESULTS, asJson(libmpi)],
     [SUMMARY_PAGE, await pageWith(SUMMARY_PAGE, summaryBlocks(threads))],
+    [TASKS_PAGE, await pageWith(TASKS_PAGE, { tasks: tasksBlock(threads) })],
     ["docs/figures.generated.md", await formatted(figuresPage({ threads, libmpi }), "md")],
     ["docs/performance.generated.svg", await formatted(drawChart(threads.figures), "svg")],
   ]);

@@ -1,18 +1,34 @@
 #!/bin/sh
 # Installs Open MPI 5 and MPICH 5, each with mpi4py and numpy, from conda-forge, for the benchmarks
-# and the libmpi tests. Whatever is already there is left alone.
-# Usage: install_peers.sh [openmpi] [mpich]
+# and the libmpi tests, and piscina from npm. Whatever is already there is left alone.
+# Usage: install_peers.sh [openmpi] [mpich] [piscina]
 # They go under $MPI4DENO_PEERS, by default .cache/peers in the checkout.
 set -eu
 
 peers=${MPI4DENO_PEERS:-$(cd "$(dirname "$0")/../.." && pwd)/.cache/peers}
-[ $# -gt 0 ] || set -- openmpi mpich
+[ $# -gt 0 ] || set -- openmpi mpich piscina
+
+install_piscina() {
+  if [ -d "$1/node_modules/piscina" ]; then
+    echo "piscina is already in $1"
+  elif command -v npm >/dev/null; then
+    npm install --silent --no-audit --no-fund --prefix "$1" piscina@5
+    echo "piscina is now in $1"
+  else
+    echo "Cannot install piscina: npm is not on the PATH; see https://nodejs.org" >&2
+    exit 1
+  fi
+}
 
 for mpi in "$@"; do
   case $mpi in
     openmpi | mpich) ;;
+    piscina)
+      install_piscina "$peers/piscina"
+      continue
+      ;;
     *)
-      echo "Cannot install $mpi: pass openmpi, mpich, or nothing for both" >&2
+      echo "Cannot install $mpi: pass openmpi, mpich, piscina, or nothing for all" >&2
       exit 2
       ;;
   esac

@@ -1,4 +1,4 @@
-// `deno task bench`: mpi4deno beside Open MPI and MPICH in C, mpi4py and postMessage.
+// `deno task bench`: mpi4deno beside Open MPI and MPICH in C, mpi4py, postMessage and piscina.
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { parseArgs } from "node:util";
@@ -22,7 +22,7 @@ Sections, by default all: ${Object.keys(SECTIONS).join(", ")}
   --write-docs    after a whole run, rewrite the chart and tables in docs/
   --redraw        rewrite them from the published results, measuring nothing
 
-It exits with 1 if a target is missed. tests/bench/install_peers.sh installs the MPI libraries.`;
+It exits with 1 if a target is missed. tests/bench/install_peers.sh installs the peers.`;
 
 const PEER_CACHE_PATH = repoPath(".cache/bench/peers.json");
 
@@ -94,7 +94,8 @@ async function main(): Promise<number> {
   Deno.mkdirSync(dirname(PEER_CACHE_PATH), { recursive: true });
   Deno.writeTextFileSync(PEER_CACHE_PATH, JSON.stringify(cache));
 
-  const setting = `${describeRounds(options.rounds)} on ${await describeMachine()}.`;
+  const machine = await describeMachine(undefined, "piscina/tasks" in figures);
+  const setting = `${describeRounds(options.rounds)} on ${machine}.`;
   const tables = [detailTables(figures), programsTable(figures), targetsTable(verdicts(figures))];
   console.log(`\n${paragraphs(...tables, setting)}`);
   if (options.reuse) console.log("The peers' times are from earlier runs.");

@@ -13,7 +13,7 @@ import {
   REWRITTEN,
   typeRatio,
 } from "./comparisons.ts";
-import { type Figures, REDUCTIONS, type Series } from "./sections.ts";
+import { type Figures, REDUCTIONS, type Series, TASK_CELLS } from "./sections.ts";
 import { programRatios } from "./speed_ups.ts";
 import { geometricMean } from "./statistics.ts";
 import { problemLabel, PROBLEMS } from "./whole_programs.ts";
@@ -142,7 +142,50 @@ export function otherVerdicts(figures: Figures): Verdict[] {
   return all.flat().filter(({ value }) => !Number.isNaN(value));
 }
 
+const TASK_LABELS: Record<string, string> = {
+  "one-at-a-time": "An empty task, one at a time",
+  "all-at-once": "10,000 empty tasks at once",
+  "large-arguments": "A task with 1 MiB transferred",
+  "records": "A map of 10,000 small records",
+  "uneven": "200 tasks of very uneven cost",
+};
+
+export function taskVerdicts(figures: Figures): Verdict[] {
+  const cells = TASK_CELLS.flatMap((cell) => {
+    const ours = best(figures, cell, "mpi4deno/tasks"),
+      theirs = best(figures, cell, "piscina/tasks");
+    const detail = `${formatTime(ours)} against ${formatTime(theirs)}`;
+    return atMost(1.1, `${TASK_LABELS[cell]}, over piscina`, { value: ours / theirs, detail });
+  });
+  const check = (cell: string) => ({ value: best(figures, cell, "mpi4deno/task-checks") });
+  const all: Verdict[] = [
+    ...atMost(0.5, "Tasks over piscina: geometric mean", {
+      value: geometricMean(cells.map(({ value }) => value)),
+      detail: `${cells.length} of ${TASK_CELLS.length} cells`,
+    }),
+    ...cells,
+    {
+      subject: "A plain loop over a map of 10 µs items",
+      ...check("map-speed-up"),
+      bound: "at least",
+      limit: 1.7,
+    },
+    // A leak of the smallest object for each task would be twice this.
+    ...atMost(8, "MiB of growth over a million tasks", check("task-growth")),
+    ...atMost(8, "MiB of growth over a million items of a stream", check("stream-growth")),
+    {
+      subject: "Percent of a core used by an idle pool",
+      ...check("idle-pool"),
+      bound: "under",
+      limit: 1,
+    },
+  ];
+  return all.filter(({ value }) => !Number.isNaN(value));
+}
+
 /** The verdict on each target that the figures can decide. */
 export function verdicts(figures: Figures): Verdict[] {
-  return [programVerdicts, rewrittenVerdicts, otherVerdicts].flatMap((part) => part(figures));
+  return [programVerdicts, rewrittenVerdicts, otherVerdicts, taskVerdicts].flatMap((part) =>
+    part(figures)
+  );
 }
