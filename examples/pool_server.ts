@@ -1,12 +1,17 @@
-// A nearest-neighbour search served over HTTP by a pool of warm ranks. The table is in a
-// SharedArrayBuffer, so there is one copy of it however many ranks search it.
+// A nearest-neighbour search served over HTTP by a pool of warm ranks. Each request is a task, so
+// as many are searched at once as there are ranks. The table is in a SharedArrayBuffer, so there is
+// one copy of it however many ranks search it.
 //
 //   deno run -A examples/pool_server.ts [PORT] [RANKS]
 //   curl 'http://127.0.0.1:8000/nearest?point=0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8'
-import { type Communicator, Pool } from "../mod.ts";
+//   curl http://127.0.0.1:8000/stats
+import { MpiError, Pool } from "../mod.ts";
 
 const ROWS = 2_000_000;
 const COLUMNS = 8;
+/** Beyond this many waiting requests, a client is told to come back later. */
+const MAX_QUEUE = 64;
+const TIMEOUT_MS = 30_000;
 
 /** Stands in for data that a real server would load: 64 MB of points spread over the unit cube. */
 export function makeTable(): Float32Array {
@@ -18,43 +23,41 @@ export function makeTable(): Float32Array {
   return points;
 }
 
-// Each rank has its own instance of this module, and keeps it from call to call.
-let table: Float32Array;
-
-export function attach(_comm: Communicator, shared: Float32Array): void {
-  table = shared;
-}
-
-/** Each rank searches its own rows, and rank 0 gets the best of their answers. */
-export function nearest(comm: Communicator, point: number[]) {
-  const firstOf = (rank: number) => Math.floor(ROWS * rank / comm.size);
+/** The table comes with each task, uncopied, so a rank that has been replaced needs no setting up. */
+export function nearest(table: Float32Array, point: number[]) {
   let best = { row: 0, distance: Infinity };
-  for (let row = firstOf(comm.rank), end = firstOf(comm.rank + 1); row < end; row++) {
+  for (let row = 0; row < ROWS; row++) {
     let square = 0;
     for (let i = 0; i < COLUMNS; i++) square += (table[row * COLUMNS + i]! - point[i]!) ** 2;
     const distance = Math.sqrt(square);
     if (distance < best.distance) best = { row, distance };
   }
-  return comm.objects.reduce(best, (left, right) => right.distance < left.distance ? right : left);
+  return best;
 }
 
 if (import.meta.main) {
   const [port = 8000, ranks] = Deno.args.map(Number);
   await using pool = await Pool.start<typeof import("./pool_server.ts")>(import.meta.url, {
     ranks,
+    maxQueue: MAX_QUEUE,
   });
-  await pool.run("attach", [makeTable()]);
+  const table = makeTable();
 
   const server = Deno.serve({ hostname: "127.0.0.1", port }, async (request) => {
     const { pathname, searchParams } = new URL(request.url);
+    if (pathname === "/stats") return Response.json(pool.stats());
     if (pathname !== "/nearest") return new Response("Ask for /nearest\n", { status: 404 });
     const fields = searchParams.get("point")?.split(",") ?? [];
     const point = fields.map((field) => field.trim() ? Number(field) : NaN);
     if (point.length !== COLUMNS || !point.every((value) => Number.isFinite(Math.fround(value)))) {
       return new Response(`Pass ?point= with ${COLUMNS} numbers and commas\n`, { status: 400 });
     }
-    const [answer] = await pool.run("nearest", [point]);
-    return Response.json(answer);
+    try {
+      return Response.json(await pool.submit("nearest", [table, point], { timeout: TIMEOUT_MS }));
+    } catch (error) {
+      if (!(error instanceof MpiError && error.code === "QUEUE_FULL")) throw error;
+      return new Response("Too busy\n", { status: 503, headers: { "retry-after": "1" } });
+    }
   });
   Deno.addSignalListener("SIGINT", () => server.shutdown());
   await server.finished;

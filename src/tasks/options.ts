@@ -1,9 +1,15 @@
 // The public shapes of tasks.
 
+import type { Communicator } from "../comm/communicator.ts";
 import type { ChunkOptions } from "../comm/options.ts";
 
-/** The parameters of a task's function: a plain export, which is given no communicator. */
-export type TaskArgs<F> = F extends (...args: infer A) => unknown ? A : never;
+/**
+ * The parameters of a task's function: a plain export, which is given no communicator. In a pool
+ * that was given no module type, they may be anything.
+ */
+export type TaskArgs<F> = F extends (...args: infer A) => unknown
+  ? A extends [Communicator, ...infer Rest] ? unknown[] extends Rest ? unknown[] : A : A
+  : never;
 
 /** The input of a map or a stream. */
 export type Items<T> = Iterable<T> | AsyncIterable<T>;

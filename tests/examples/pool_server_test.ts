@@ -25,6 +25,7 @@ Deno.test("pool_server.ts answers concurrent requests, and stops at Ctrl-C", asy
     return (await get(`nearest?point=${point}`)).json();
   }));
   assertEquals(answers, rows.map((row) => ({ row, distance: 2 ** -10 })));
+  assertEquals((await (await get("stats")).json()).completed, rows.length);
 
   const refusals = { "nearest?point=1,2": 400, "nearest?point=1,2,3,4,5,6,,8": 400, other: 404 };
   for (const [path, status] of Object.entries(refusals)) {

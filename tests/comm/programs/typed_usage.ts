@@ -68,5 +68,16 @@ export async function start(error: unknown) {
   typeOf(await pool.run("main", ["label", 3])).is<boolean[]>();
   // @ts-expect-error: the module has no such export
   await pool.run("other");
+
+  await using tasks = await Pool.start<{ size(text: string): Promise<number> }>("app.ts");
+  typeOf(await tasks.submit("size", ["text"])).is<number>();
+  typeOf(await tasks.map("size", new Set(["text"]))).is<number[]>();
+  typeOf(tasks.stream("size", ["text"], { ordered: false })).is<AsyncIterable<number>>();
+  // @ts-expect-error: the arguments are those of the task's function
+  await tasks.submit("size", [3]);
+  // @ts-expect-error: and so are the items
+  await tasks.map("size", [3]);
+  await using untyped = await Pool.start("app.ts");
+  typeOf(await untyped.map("size", [3])).is<unknown[]>();
   if (error instanceof MpiError) typeOf(error.rank).is<number | undefined>();
 }

@@ -9,6 +9,8 @@ export function count(comm: Communicator) {
   return comm.allreduce(++calls, "sum");
 }
 
+export const reportRank = (comm: Communicator) => comm.report(comm.rank);
+
 /** The bits of every float reduction, on values whose sum depends on the order. */
 function reductions(world: Communicator) {
   using comm = world.dup({ info: { mpi4deno_reproducible: "true" } });
@@ -98,6 +100,12 @@ if (import.meta.main) {
   const pool = await Pool.start(import.meta.url);
   assertEquals([pool.size, await pool.run("count"), await pool.run("count")], [3, [3], [6]]);
   await assertRejects(() => run("count"), MpiError, "a pool is open");
+  for (const task of [() => pool.submit("count", []), () => pool.map("count", [1])]) {
+    await assertRejects(task, MpiError, "objects.map");
+  }
+  const heard = [];
+  await pool.run("reportRank", [], { onReport: (...report) => heard.push(report) });
+  assertEquals(heard, [[rank, rank]]);
   // Rank 0 is idle, between two calls, while rank 1 needs its messages.
   await pool.run("flood");
   assertEquals(await pool.run("count"), [9]);
