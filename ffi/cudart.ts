@@ -162,9 +162,23 @@ function candidates(): string[] {
 const DLOPEN = { parameters: ["buffer", "i32"], result: "usize", optional: true } as const;
 const RTLD_LAZY_NODELETE = 0x1001;
 
-/** Opens libcudart, for the life of the process. */
-export function openCudart(): Loaded<typeof CUDART_SYMBOLS> {
-  const loaded = openLibrary("libcudart", candidates(), { ...CUDART_SYMBOLS, dlopen: DLOPEN });
+const RTLD_LAZY_NOLOAD = 0x5;
+
+let loader: Loaded<{ dlopen: Omit<typeof DLOPEN, "optional"> }> | undefined;
+
+/** Whether anything in the process has loaded CUDA's runtime or driver. It loads neither. */
+export function isCudaLoaded(): boolean {
+  const { parameters, result } = DLOPEN;
+  loader ??= openLibrary("libdl", ["libc.so.6", "libdl.so.2"], { dlopen: { parameters, result } });
+  const dlopen = loader.library?.symbols.dlopen;
+  const names = ["libcuda.so.1", candidates()[0]!];
+  return dlopen !== undefined && names.some((name) => dlopen(cString(name), RTLD_LAZY_NOLOAD));
+}
+
+/** Opens a libcudart that is not among those `tried`, for the life of the process. */
+export function openCudart(tried: readonly string[]): Loaded<typeof CUDART_SYMBOLS> {
+  const untried = candidates().filter((path) => !tried.includes(path));
+  const loaded = openLibrary("libcudart", untried, { ...CUDART_SYMBOLS, dlopen: DLOPEN });
   // A worker's exit closes its handle, and the last one would unmap code that the driver's threads
   // and exit handlers still use.
   loaded.library?.symbols.dlopen?.(cString(loaded.path), RTLD_LAZY_NODELETE);

@@ -9,6 +9,8 @@ const SYMBOLS = {
 export const MADV_DONTNEED = 4;
 /** Asks for transparent huge pages. Linux only. */
 export const MADV_HUGEPAGE = 14;
+/** Declines them, even where the system gives them unasked. Linux only. */
+export const MADV_NOHUGEPAGE = 15;
 
 let loaded: Loaded<typeof SYMBOLS> | undefined;
 

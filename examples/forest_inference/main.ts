@@ -1,7 +1,7 @@
 // Scores the rows of a .npy file with an XGBoost model, on GPUs where there are any. Each rank
 // reads its share of the rows, and writes its share of the predictions. See docs/kernels.md.
 import { parseArgs } from "node:util";
-import { type Communicator, cuda, launch, type ParallelFile } from "../../mod.ts";
+import { type Communicator, cuda, launch, MpiError, type ParallelFile } from "../../mod.ts";
 import { type Forest, marginsOnCpu, type Scorer } from "./forest.ts";
 import { GpuScorer } from "./gpu_scorer.ts";
 import { readModel } from "./model.ts";
@@ -33,8 +33,14 @@ function scorerFor(forest: Forest, placement: Settings["placement"]): Scorer {
   let reason = "--placement cpu was given";
   if (placement !== "cpu") {
     const status = cuda.status();
-    if (status.available) return new GpuScorer(forest, placement);
     reason = `CUDA is not available, since ${status.reason}`;
+    try {
+      if (status.available) return new GpuScorer(forest, placement);
+    } catch (error) {
+      // As when the driver is older than the kernel's PTX.
+      if (!(error instanceof MpiError && error.code === "CUDA")) throw error;
+      reason = error.message;
+    }
     if (placement) throw new Error(`Cannot use --placement ${placement}: ${reason}`);
   }
   return {
@@ -71,7 +77,7 @@ export default function main(comm: Communicator, settings: Settings): void {
   const fromRoot = <T>(make: () => T) => comm.objects.bcast(comm.rank === 0 ? make() : undefined);
   const report = (line: string) => comm.rank === 0 && console.log(line);
 
-  const { forest, objective, version, treesPastBest } = fromRoot(() =>
+  const { forest, objective, version, treesPastBest, missing } = fromRoot(() =>
     readModel(modelPath, settings.bestIteration)
   );
   const reading = `use the rows ${rowsPath}`;
@@ -99,7 +105,10 @@ export default function main(comm: Communicator, settings: Settings): void {
     output.setView({ type: Float32Array, offset: header.length });
     for (let row = first; scorer && row < end; row += batchRows) {
       const count = Math.min(batchRows, end - row);
-      const margins = scorer.margins(naming(reading, () => readRows(input, table, row, count)));
+      const rows = naming(reading, () => readRows(input, table, row, count));
+      const margins = scorer.margins(
+        missing === undefined ? rows : rows.map((x) => x === missing ? NaN : x),
+      );
       output.writeAt(row * (shape[1] ?? 1), predict(margins, groups));
     }
   });

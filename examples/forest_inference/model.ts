@@ -13,6 +13,8 @@ export interface Model {
   version: number;
   /** Trees that early stopping found to be of no help, but that are in `forest`. */
   treesPastBest: number;
+  /** The value that stands for a missing one besides NaN, if the model records any. */
+  missing: number | undefined;
 }
 
 function objectiveOf(learner: Field): Objective {
@@ -58,6 +60,15 @@ function treesAtBest(learner: Field, ensemble: Field, groups: number): number | 
   const parallel = ensemble.get("gbtree_model_param").optional("num_parallel_tree")?.integer(1);
   const limit = parallel ? undefined : attributes?.optional("best_ntree_limit")?.integer(0);
   return groups * (limit ?? (best + 1) * (parallel ?? 1));
+}
+
+/** XGBoost 1 saves the settings of its scikit-learn wrapper, as JSON within the document. */
+function missingMarkOf(learner: Field): number | undefined {
+  const settings = learner.optional("attributes")?.optional("scikit_learn");
+  const mark = settings &&
+    Field.parse(new TextEncoder().encode(String(settings.value))).optional("missing");
+  // NaN, the usual mark, is read as null.
+  return mark?.value == null ? undefined : Math.fround(mark.number());
 }
 
 function checkSupported(tree: Field, columns: number): void {
@@ -154,7 +165,13 @@ export function parseModel(bytes: Uint8Array, bestIteration = false): Model {
     nodeCount = layOut(tree, weight, forest, nodeCount);
   }
   forest.nodes = forest.nodes.subarray(0, nodeCount * NODE_WORDS);
-  return { forest, objective, version, treesPastBest: trees.length - useful };
+  return {
+    forest,
+    objective,
+    version,
+    treesPastBest: trees.length - useful,
+    missing: missingMarkOf(learner),
+  };
 }
 
 export function readModel(path: string, bestIteration = false): Model {

@@ -7,7 +7,8 @@ import { type AllocatedKind, type BufferClass, decideKinds } from "../core/memor
 import type { Stats } from "../core/reports.ts";
 import { currentDevice, streamInUse } from "../device/device.ts";
 import { locate, type Location } from "../device/pointers.ts";
-import { addressOfMemory, checkLive, type Data, hostViewOf, Memory } from "../memory/memory.ts";
+import { addressOfMemory, checkLive, type Data, foundKindOf } from "../memory/memory.ts";
+import { hostViewOf, Memory } from "../memory/memory.ts";
 import { failJob } from "../runtime/job.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import { CudaBuffer, EVERY_DEVICE } from "./cuda_buffer.ts";
@@ -106,7 +107,11 @@ export class MemoryPolicy {
     }
     if (kind === "system" || kind === "mpi:alloc_mem") return undefined;
     if (kind) return { kind, device: (data as Memory).device ?? EVERY_DEVICE };
-    if (this.buffers === "host") return undefined;
+    if (this.buffers === "host") {
+      // The host would crash on device memory, so a wrapped pointer is not taken on trust.
+      const isDevice = !isArray(data) && foundKindOf(data) === "cuda:device";
+      return isDevice ? { kind: "cuda:device", device: EVERY_DEVICE } : undefined;
+    }
     const address = addressOfData(data);
     if (address === 0) return undefined;
     this.stats.pointerChecks++;

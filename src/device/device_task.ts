@@ -1,6 +1,6 @@
 import { watch } from "../runtime/progress.ts";
 import { Task } from "../runtime/task.ts";
-import type { Marker } from "./stream.ts";
+import { DEVICE_WAIT, type Marker } from "./stream.ts";
 
 /** Ends when a stream has reached a marker, or at once without one. */
 export class DeviceTask extends Task<void> {
@@ -13,7 +13,7 @@ export class DeviceTask extends Task<void> {
   }
 
   describe(): string {
-    return "a wait for the CUDA device";
+    return DEVICE_WAIT;
   }
 
   override resolve(value: void): this {

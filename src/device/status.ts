@@ -35,8 +35,9 @@ export function errorText(api: Cudart, code: number): string {
   return `${name} (${code}: ${readCString(api.cudaGetErrorString(code))})`;
 }
 
-function probe(): CudaStatus {
-  const loaded = openCudart();
+/** `tooNew` are the runtimes that the driver has refused so far. */
+function probe(tooNew: string[] = []): CudaStatus {
+  const loaded = openCudart(tooNew);
   if (!loaded.library) {
     const advice = loaded.missing === "library"
       ? "; install the CUDA 12 or 13 runtime, or set MPI4DENO_LIBCUDART to its path"
@@ -64,6 +65,8 @@ function probe(): CudaStatus {
   }
   if (driverVersion === 0) return unavailable("no NVIDIA driver is installed");
   if (code !== 0 && Math.floor(driverVersion / 1000) < Math.floor(runtimeVersion / 1000)) {
+    const older = probe([...tooNew, loaded.path]);
+    if (older.available) return older;
     return unavailable(
       `the NVIDIA driver supports CUDA ${
         versionName(driverVersion)

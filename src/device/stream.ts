@@ -1,4 +1,6 @@
 import { CUDA, type Cudart } from "../../ffi/cudart.ts";
+import { Patience } from "../runtime/patience.ts";
+import { setup } from "../runtime/rank_state.ts";
 import { check } from "./errors.ts";
 
 /** What a stream needs of the device that it belongs to. */
@@ -18,6 +20,35 @@ export interface Marker {
 
 const WAIT = "wait for the device";
 const created = new BigUint64Array(1);
+
+let nap: Int32Array | undefined;
+
+/** How timeouts and deadlock reports name a wait for a stream. */
+export const DEVICE_WAIT = "a wait for the CUDA device";
+
+/**
+ * CUDA's own waits cannot time out, so under a timeout `query` is polled first. Nothing else
+ * advances meanwhile, since the caller may be halfway through a message.
+ */
+function pollUnderTimeout(call: string, query: () => number): void {
+  if (setup.timeout === Infinity) return;
+  const started = performance.now(), patience = new Patience().start(started);
+  const subject = { describe: () => DEVICE_WAIT, missingRanks: () => [] };
+  for (let code; (code = query()) !== 0;) {
+    if (code !== CUDA.cudaErrorNotReady) check(WAIT, call, code);
+    const now = performance.now();
+    patience.check(subject, now);
+    // A nap adds at most a tenth to the wait.
+    if (now - started > 1) {
+      Atomics.wait(
+        nap ??= new Int32Array(new SharedArrayBuffer(4)),
+        0,
+        0,
+        Math.min(1, (now - started) / 10),
+      );
+    }
+  }
+}
 
 /** A queue of work on one device. It is not ordered against CUDA's default stream. */
 export class Stream {
@@ -77,6 +108,7 @@ export class Stream {
         this.#passIfDone(number, "cudaEventQuery", this.#api.cudaEventQuery(event)),
       wait: () => {
         if (number <= this.#markersPassed) return;
+        pollUnderTimeout("cudaEventQuery", () => this.#api.cudaEventQuery(event));
         this.#passIfDone(number, "cudaEventSynchronize", this.#api.cudaEventSynchronize(event));
       },
     };
@@ -90,6 +122,7 @@ export class Stream {
 
   /** Returns once the work queued so far is complete. */
   synchronize(): void {
+    pollUnderTimeout("cudaStreamQuery", () => this.#api.cudaStreamQuery(this.handle));
     const code = this.#api.cudaStreamSynchronize(this.handle);
     this.#passIfDone(Infinity, "cudaStreamSynchronize", code);
   }

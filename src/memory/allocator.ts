@@ -43,9 +43,14 @@ const OVERSIZE_SLACK = 20 * 2 ** 20;
 const CACHE_FACTOR = 1.75;
 const CACHE_FLOOR_BYTES = 64 * 2 ** 20;
 
+/** A block under this size never comes from a larger one's chunk, which it would keep from release. */
+const SMALL_BYTES = 2 ** 20;
+
 /** The allocator's account of one chunk. */
 interface Segment {
   readonly chunk: Chunk;
+  /** Where its free blocks are listed. */
+  readonly free: FreeIndex<Block>;
   /** The block at offset 0, which outlasts every split and merge. */
   first: Block | undefined;
   /** Blocks that are live, or freed but still behind a fence. */
@@ -84,7 +89,9 @@ export class Allocator {
   readonly #source: ChunkSource;
   readonly #config: AllocatorConfig;
   readonly #segments = new Set<Segment>();
-  readonly #free = new FreeIndex<Block>();
+  /** The free blocks of the chunks for small blocks, and of the others. */
+  readonly #small = new FreeIndex<Block>();
+  readonly #large = new FreeIndex<Block>();
   readonly #fenced: { block: Block; fence: Fence }[] = [];
   readonly #stats = emptyStats();
   readonly #limitBytes: number;
@@ -106,7 +113,8 @@ export class Allocator {
   }
 
   stats(): AllocatorStats {
-    return { ...this.#stats, freeBlocks: this.#free.size };
+    if (this.#source.unpark) this.#forgetLost();
+    return { ...this.#stats, freeBlocks: this.#small.size + this.#large.size };
   }
 
   /** Throws OUT_OF_MEMORY if there is no room even without the cache, dropped blocks and rounding. */
@@ -158,6 +166,15 @@ export class Allocator {
     }
   }
 
+  /** Forgets the chunks that other ranks have released. */
+  #forgetLost(): void {
+    for (const segment of this.#segments) {
+      if (segment.busyBlocks > 0) continue;
+      if (this.#source.unpark!(segment.chunk)) this.#source.park!(segment.chunk);
+      else this.#forget(segment);
+    }
+  }
+
   #countAsDead(block: Block): void {
     this.#stats.requestedBytes -= block.requestedBytes;
     this.#stats.allocatedBytes -= block.bytes;
@@ -165,11 +182,20 @@ export class Allocator {
 
   #takeCached(bytes: number): Block | undefined {
     while (this.#fenced[0]?.fence.passed()) this.#recycle(this.#fenced.shift()!.block);
+    return this.#takeFrom(this.#small, bytes) ??
+      (bytes < SMALL_BYTES ? undefined : this.#takeFrom(this.#large, bytes));
+  }
+
+  #takeFrom(free: FreeIndex<Block>, bytes: number): Block | undefined {
     const { maxSplitBytes } = this.#config;
-    const block = this.#free.bestFit(bytes);
+    const block = free.bestFit(bytes);
     const tooLarge = bytes < maxSplitBytes ? maxSplitBytes : bytes + OVERSIZE_SLACK;
     if (!block || block.bytes >= tooLarge) return undefined;
-    this.#free.delete(block);
+    if (block.segment.busyBlocks === 0 && this.#source.unpark?.(block.chunk) === false) {
+      this.#forget(block.segment);
+      return this.#takeFrom(free, bytes);
+    }
+    free.delete(block);
     block.isFree = false;
     return block;
   }
@@ -179,7 +205,7 @@ export class Allocator {
     const block = this.#takeCached(bytes);
     if (block) return block;
     this.#releaseOutgrown(bytes);
-    return this.#grow(this.#chunkBytesFor(bytes));
+    return this.#grow(bytes, this.#chunkBytesFor(bytes));
   }
 
   #takeLastResort(bytes: number): Block | undefined {
@@ -188,12 +214,13 @@ export class Allocator {
     const block = this.#takeCached(bytes);
     if (block) return block;
     this.emptyCache();
+    this.#source.releaseParked?.();
     const chunkBytes = this.#chunkBytesFor(bytes);
-    return bytes < chunkBytes ? this.#grow(chunkBytes) ?? this.#grow(bytes) : this.#grow(bytes);
+    return (bytes < chunkBytes ? this.#grow(bytes, chunkBytes) : undefined) ?? this.#grow(bytes);
   }
 
   #takeExact(bytes: number): Block | undefined {
-    return this.#takeCached(bytes) ?? this.#grow(bytes);
+    return this.#takeCached(bytes) ?? this.#grow(bytes) ?? this.#takeFrom(this.#large, bytes);
   }
 
   /** Keeps growth in bounds by releasing idle chunks that are too small for the request. */
@@ -215,13 +242,15 @@ export class Allocator {
     return least * Math.max(1, Math.floor(wanted / least));
   }
 
-  #grow(bytes: number): Block | undefined {
+  #grow(blockBytes: number, bytes: number = blockBytes): Block | undefined {
     const stats = this.#stats;
     if (stats.reservedBytes + bytes > this.#limitBytes) return undefined;
     if (this.#segments.size >= this.#maxChunks) return undefined;
     const chunk = this.#source.allocate(bytes);
     if (!chunk) return undefined;
-    const segment: Segment = { chunk, first: undefined, busyBlocks: 0, retiredBlocks: 0 };
+    const isSmall = blockBytes < SMALL_BYTES || bytes <= this.#config.chunkBytes;
+    const free = isSmall ? this.#small : this.#large;
+    const segment: Segment = { chunk, free, first: undefined, busyBlocks: 0, retiredBlocks: 0 };
     segment.first = new Block(segment, 0, this.#nextPlace, chunk.bytes);
     this.#nextPlace += chunk.bytes;
     this.#segments.add(segment);
@@ -234,14 +263,19 @@ export class Allocator {
   }
 
   #remove(segment: Segment): void {
+    this.#forget(segment);
+    if (this.#source.unpark?.(segment.chunk) === false) return;
+    this.#source.release(segment.chunk, segment.retiredBlocks > 0);
+  }
+
+  #forget(segment: Segment): void {
     for (let block = segment.first; block; block = block.next) {
-      if (block.isFree) this.#free.delete(block);
+      if (block.isFree) segment.free.delete(block);
     }
     this.#segments.delete(segment);
     this.#idleBytes -= segment.chunk.bytes;
     this.#stats.reservedBytes -= segment.chunk.bytes;
     this.#stats.hugePageBytes -= segment.chunk.hugePageBytes;
-    this.#source.release(segment.chunk, segment.retiredBlocks > 0);
   }
 
   #split(block: Block, bytes: number): void {
@@ -251,7 +285,7 @@ export class Allocator {
     link(rest, next);
     link(block, rest);
     rest.isFree = true;
-    this.#free.add(rest);
+    segment.free.add(rest);
   }
 
   #passFences(): void {
@@ -267,22 +301,24 @@ export class Allocator {
   }
 
   #merge(block: Block): void {
-    const { previous, next } = block;
+    const { previous, next, segment: { free } } = block;
     if (next?.isFree) {
-      this.#free.delete(next);
+      free.delete(next);
       absorbNext(block);
     }
     if (previous?.isFree) {
-      this.#free.delete(previous);
+      free.delete(previous);
       absorbNext(previous);
       block = previous;
     }
     block.isFree = true;
-    this.#free.add(block);
+    free.add(block);
   }
 
   #leave(segment: Segment): void {
-    if (--segment.busyBlocks === 0) this.#idleBytes += segment.chunk.bytes;
+    if (--segment.busyBlocks > 0) return;
+    this.#idleBytes += segment.chunk.bytes;
+    this.#source.park?.(segment.chunk);
   }
 
   #outOfMemory(requestedBytes: number): MpiError {

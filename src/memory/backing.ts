@@ -10,17 +10,15 @@ export abstract class Backing {
   /** Whether the owner has freed it. Holders may still be using it. */
   freed = false;
   #holds = 0;
-  #foundKind: MemoryKind | undefined;
+  /** The declared kind, or else the one that a single look-up has found. */
+  readonly actualKind: MemoryKind;
 
   constructor(
     readonly kind: MemoryKind | undefined,
     readonly address: number,
     readonly device: number | undefined,
-  ) {}
-
-  /** The declared kind, or else the one that a single look-up finds. */
-  actualKind(): MemoryKind {
-    return this.kind ?? (this.#foundKind ??= lookUpKind(this.address));
+  ) {
+    this.actualKind = kind ?? lookUpKind(address);
   }
 
   isLive(): boolean {

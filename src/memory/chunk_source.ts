@@ -29,6 +29,12 @@ export interface ChunkSource<C extends Chunk = Chunk> {
   release(chunk: C, viewed: boolean): void;
   /** Called as a block is freed. The block waits for the fence, if any. Fences pass in order. */
   fence?(): Fence | undefined;
+  /** Lets other ranks release a wholly free chunk, until `unpark`. */
+  park?(chunk: C): void;
+  /** False if the chunk has been released meanwhile, so that it is only to be forgotten. */
+  unpark?(chunk: C): boolean;
+  /** Releases what any rank has parked, and says whether there was any. */
+  releaseParked?(): boolean;
   /** The limit on reserved bytes where the settings give none. */
   readonly capacityBytes?: number;
   /** How many chunks may be held at once. */

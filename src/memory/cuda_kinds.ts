@@ -1,6 +1,7 @@
 // The one seam through which `Memory` reaches CUDA.
+import { isCudaLoaded } from "../../ffi/cudart.ts";
 import type { MemoryKind } from "../core/memory_kinds.ts";
-import { currentDevice, type Device } from "../device/device.ts";
+import { currentDevice, type Device, streamInUse } from "../device/device.ts";
 import { locate } from "../device/pointers.ts";
 import { cudaStatus } from "../device/status.ts";
 import { Allocator } from "./allocator.ts";
@@ -65,7 +66,12 @@ export function cudaCopy(to: number, from: number, bytes: number): void {
   }
 }
 
-/** What kind of memory an address is in: "system" where CUDA cannot be used. */
+/** Waits for the work on `cuda.stream`. Never loads CUDA. */
+export function waitForStream(): void {
+  streamInUse()?.synchronize();
+}
+
+/** What kind of memory an address is in: "system" if nothing in the process has loaded CUDA. */
 export function lookUpKind(address: number): MemoryKind {
-  return cudaStatus().available ? locate(address).kind : "system";
+  return isCudaLoaded() && cudaStatus().available ? locate(address).kind : "system";
 }

@@ -2,12 +2,14 @@ import { CUDA, type Cudart } from "../../ffi/cudart.ts";
 import {
   currentDevice,
   type Device,
+  drainAllRanks,
   drainDevices,
   releaseAtRankEnd,
   streamInUse,
 } from "../device/device.ts";
 import { check } from "../device/errors.ts";
 import type { Chunk, ChunkSource, Fence } from "./chunk_source.ts";
+import { park, takeParked, unpark } from "./parking.ts";
 import { machineBytes } from "./system_limits.ts";
 
 export type CudaKind = "cuda:host" | "cuda:device" | "cuda:managed";
@@ -41,7 +43,25 @@ export class CudaSource implements ChunkSource {
     this.#device = device;
     this.fence = fenced ? fenceOnStream : undefined;
     this.capacityBytes = kind === "cuda:host" ? machineBytes() : Infinity;
-    releaseAtRankEnd(() => this.#chunks.forEach((chunk) => this.#free(chunk)));
+    releaseAtRankEnd(() => this.#chunks.forEach((chunk) => unpark(chunk) && this.#free(chunk)));
+  }
+
+  /** The other kinds have views on the host, which only their own rank can empty. */
+  park(chunk: Chunk): void {
+    if (this.#kind === "cuda:device") park(chunk);
+  }
+
+  unpark(chunk: Chunk): boolean {
+    return unpark(chunk) || !this.#chunks.delete(chunk);
+  }
+
+  releaseParked(): boolean {
+    const { api, index } = this.#device;
+    const addresses = this.#kind === "cuda:host" ? [] : takeParked(index);
+    // A block is freed without waiting for its rank's stream, which may still be using it.
+    if (addresses.length > 0) drainAllRanks([index]);
+    for (const address of addresses) check("release memory", "cudaFree", api.cudaFree(address));
+    return addresses.length > 0;
   }
 
   allocate(bytes: number): Chunk | undefined {

@@ -1,5 +1,5 @@
 import { addressOf, hasLibc } from "../../ffi/libc.ts";
-import { MADV_DONTNEED, MADV_HUGEPAGE, madvise } from "../../ffi/madvise.ts";
+import { MADV_DONTNEED, MADV_HUGEPAGE, MADV_NOHUGEPAGE, madvise } from "../../ffi/madvise.ts";
 import { markAsLibraryBuffer } from "../core/library_buffers.ts";
 import type { Chunk, ChunkSource } from "./chunk_source.ts";
 import { collectGarbage } from "./collector.ts";
@@ -38,7 +38,7 @@ export class HostSource implements ChunkSource {
   readonly maxChunks = MAX_HOST_CHUNKS;
   #released = 0;
 
-  /** Chunks of at least `hugePageBytes` are aligned to it and advised. `Infinity` means none. */
+  /** Chunks of at least `hugePageBytes` are aligned to it and advised. `Infinity` declines them. */
   constructor(private readonly hugePageBytes: number, private readonly advise = madvise) {}
 
   allocate(bytes: number): Chunk | undefined {
@@ -49,6 +49,9 @@ export class HostSource implements ChunkSource {
     const base = hasLibc() ? addressOf(new Uint8Array(buffer, 0, 1)) : 0;
     const address = slack ? Math.ceil(base / slack) * slack : base;
     const advised = slack > 0 && this.advise(address, bytes, MADV_HUGEPAGE);
+    if (this.hugePageBytes === Infinity && base && Deno.build.os === "linux") {
+      this.advise(address, bytes, MADV_NOHUGEPAGE);
+    }
     const host = { buffer, byteOffset: address - base };
     return { bytes, hugePageBytes: advised ? bytes : 0, address, host };
   }

@@ -18,7 +18,7 @@ import type { AllocatorStats } from "./allocator.ts";
 import { allocatorFor, allocatorsInUse, HOST_KIND, statsFor } from "./allocators.ts";
 import { type Backing, backingOf, type HostBytes, WrappedBacking } from "./backing.ts";
 import { dropPrivateBuffers } from "./churn.ts";
-import { cudaCopy, defaultDevice } from "./cuda_kinds.ts";
+import { cudaCopy, defaultDevice, waitForStream } from "./cuda_kinds.ts";
 import { spare } from "./reclaim.ts";
 
 export type { AllocatorStats };
@@ -48,6 +48,8 @@ export let checkLive: (memory: Memory, action?: string) => void;
 export let retain: (data: Data) => () => void;
 /** The address of the first element; 0 without FFI permission. Use it within the present call. */
 export let addressOfMemory: (memory: Memory) => number;
+/** The kind of memory that was wrapped without one. It is looked up once. */
+export let foundKindOf: (memory: Memory) => MemoryKind;
 /** A view of memory that the caller knows to be live or retained, and in the host's reach. */
 export let hostViewOf: <T extends TypedArray>(memory: Memory<T>) => T;
 /** Host memory for the runtime's own use. The caller frees it, and keeps no view of it after. */
@@ -99,6 +101,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
       spare(memory);
       return memory.#address();
     };
+    foundKindOf = (memory) => memory.#backing.actualKind;
     hostViewOf = (memory) => memory.#hostView();
     allocScratch = (type, length) => {
       const backing = new ScratchBacking(HOST_KIND, allocatorFor(HOST_KIND), length * type.bytes);
@@ -184,12 +187,15 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
 
   /**
    * A view without a copy. After `free` it is empty or keeps its bytes, and shows no other block.
+   * For pinned and managed memory, it first waits for the work on `cuda.stream`.
    *
    * @throws {MpiError} MEMORY_KIND for "cuda:device".
    */
   get array(): T {
     this.#checkLive("view a Memory");
-    if (this.#backing.actualKind() !== "cuda:device") {
+    const kind = this.#backing.actualKind;
+    if (kind !== "cuda:device") {
+      if (kind === "cuda:host" || kind === "cuda:managed") waitForStream();
       // An empty view may be one whose buffer has been transferred.
       if (this.#userView && (lengthOf(this.#userView) > 0 || this.length === 0)) {
         return this.#userView;
@@ -283,7 +289,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
   }
 
   #isCuda(): boolean {
-    return this.#backing.actualKind().startsWith("cuda:");
+    return this.#backing.actualKind.startsWith("cuda:");
   }
 
   #hostView(): T {

@@ -61,8 +61,13 @@ const QUEUE_HEADS = threadRecord(MAX_RANKS);
 export const queueHead = (from: number, to: number): number =>
   QUEUE_HEADS + 4 * (to * MAX_RANKS + from);
 
+// Each thread's free chunks of device memory, in eight bytes each. They outlast a wipe.
+export const PARKING_PLACES = 512;
+export const parkingOf = (thread: number): number =>
+  queueHead(0, MAX_RANKS) + 8 * PARKING_PLACES * thread;
+
 // One workspace per thread, which no other touches.
-const WORKSPACES = queueHead(0, MAX_RANKS);
+const WORKSPACES = parkingOf(MAX_RANKS);
 /** Where a short copy out of the heap stops on its way. */
 export const LANDING = 0;
 export const LANDING_BYTES = 256;

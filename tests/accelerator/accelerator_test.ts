@@ -29,6 +29,11 @@ standInTest(
   FAILURES,
 );
 
+standInTest("a rank gets the device memory that busy ranks have freed", RUN, {
+  args: ["shared_device.ts"],
+  env: { STAND_IN_CAPACITY: String(64 * 2 ** 20), CUDA_VISIBLE_DEVICES: "0" },
+});
+
 // These cannot fail, are the business of cuda.status(), or only clean up.
 const NEVER_REPORTED = /GetVersion|Error|GetDeviceCount|Destroy|Unload|cudaDeviceSynchronize/;
 const calls = Object.keys({ ...CUDART_SYMBOLS, ...DRIVER_SYMBOLS })

@@ -3,7 +3,7 @@ import { CUDA, CUDART_SYMBOLS, DRIVER_SYMBOLS, STRUCT_BYTES } from "../../ffi/cu
 import { buildShared, NO_STAND_IN, standInEnv } from "../support/cudart/build.ts";
 import { NO_TOOLKIT, REAL_LIBCUDART } from "../support/cudart/toolkit.ts";
 import { testUnless } from "../support/skip.ts";
-import { repoPath, runScript, succeeded } from "../support/subprocess.ts";
+import { repoPath, runScript, succeeded, tempDir } from "../support/subprocess.ts";
 
 testUnless(NO_STAND_IN, "every binding resolves in the real libcudart", () => {
   const { symbols } = Deno.dlopen(REAL_LIBCUDART!, CUDART_SYMBOLS);
@@ -85,3 +85,46 @@ testUnless(
     }
   },
 );
+
+/** A library that is the stand-in, except for the functions that `source` defines. */
+function standInWith(env: Record<string, string>, name: string, source: string): Promise<string> {
+  const flags = ["-Wl,--no-as-needed", env.MPI4DENO_LIBCUDART];
+  return buildShared(name, `#include <dlfcn.h>\nextern "C" {${source}}`, flags);
+}
+
+testUnless(NO_STAND_IN, "libcudart 12 is used if the driver is too old for 13", async () => {
+  using directory = tempDir();
+  const env = await standInEnv(),
+    versions = { STAND_IN_RUNTIME_VERSION: "12080", STAND_IN_DRIVER_VERSION: "12080" };
+  const thirteen = await standInWith(
+    env,
+    "too-new",
+    `
+    int cudaRuntimeGetVersion(int* version) { return *version = 13000, 0; }
+    int cudaGetDeviceCount(int*) { return 35; }`,
+  );
+  Deno.symlinkSync(thirteen, `${directory.path}/libcudart.so.13`);
+  Deno.symlinkSync(env.MPI4DENO_LIBCUDART, `${directory.path}/libcudart.so.12`);
+  const status = await statusWith({
+    ...env,
+    ...versions,
+    MPI4DENO_LIBCUDART: "",
+    LD_LIBRARY_PATH: directory.path,
+  });
+  assertEquals(status, { available: true, runtimeVersion: 12080, deviceCount: 2 });
+});
+
+testUnless(NO_STAND_IN, "a timeout holds while a rank waits for its stream", async () => {
+  const env = await standInEnv();
+  const MPI4DENO_LIBCUDART = await standInWith(
+    env,
+    "busy",
+    `
+    static volatile bool busy;
+    void setBusy(bool now) { busy = now; }
+    #define QUERY(f) int f(void* p) { return busy ? 600 : ((int (*)(void*)) dlsym(RTLD_NEXT, #f))(p); }
+    QUERY(cudaStreamQuery) QUERY(cudaEventQuery)`,
+  );
+  const script = repoPath("tests/device/programs/busy_stream.ts");
+  succeeded(await runScript(script, [], { env: { ...env, MPI4DENO_LIBCUDART } }));
+});

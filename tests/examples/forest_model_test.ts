@@ -65,6 +65,20 @@ Deno.test("a forest model may be indented, with a BOM, quoted numbers or infinit
   );
 });
 
+Deno.test("a forest model's mark for missing values is read from its scikit-learn settings", () => {
+  const markOf = (settings) => {
+    const document = JSON.parse(savedText("3.4.2/logistic.json"));
+    document.learner.attributes = { scikit_learn: settings };
+    return parseModel(Buffer.from(JSON.stringify(document))).missing;
+  };
+  assertEquals(['{"missing": -999.0}', '{"missing": 0}', '{"missing": NaN}', "{}"].map(markOf), [
+    -999,
+    0,
+    undefined,
+    undefined,
+  ]);
+});
+
 Deno.test("a forest model that cannot be used is refused with its cause", () => {
   const good = savedText("3.4.2/logistic.json");
   const changed = (key, value) =>

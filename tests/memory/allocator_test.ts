@@ -26,6 +26,14 @@ function gapsIn(source, live) {
   return gaps.sort((a, b) => a.bytes - b.bytes || a.address - b.address);
 }
 
+Deno.test("a small block does not keep a large chunk from being released", () => {
+  const allocator = allocatorOver(new FakeSource(), "limit_mb:100");
+  allocator.free(allocator.allocate(64 * MIB));
+  allocator.allocate(1024);
+  assertEquals(allocator.allocate(80 * MIB).bytes, 80 * MIB);
+  assertEquals(allocator.stats().reservedBytes, 82 * MIB);
+});
+
 Deno.test("Allocator matches a simple model on random traces", () => {
   for (let seed = 0; seed < 40; seed++) {
     const random = new Random(seed);
@@ -35,10 +43,10 @@ Deno.test("Allocator matches a simple model on random traces", () => {
       random.pick(["", "max_split_size_mb:20"]),
       random.pick(["", "limit_mb:100"]),
     ].join();
-    const { divisions, maxSplitBytes, limitBytes } = parseAllocConf(settings);
+    const { divisions, maxSplitBytes, limitBytes, chunkBytes } = parseAllocConf(settings);
     const source = new FakeSource(random.pick([Infinity, 150 * MIB]));
     const allocator = allocatorOver(source, settings);
-    const live = [];
+    const live = [], forSmall = new Set();
     let peak = 0;
     for (let step = 0; step < 300; step++) {
       if (random.chance(0.02)) {
@@ -50,17 +58,29 @@ Deno.test("Allocator matches a simple model on random traces", () => {
         const requested = random.logInt(80 * MIB);
         const inUse = new Set(live.map((entry) => entry.chunk));
         const room = Math.min(limitBytes, source.capacity) - sum([...inUse].map((c) => c.bytes));
-        const bestFit = (held, bytes) => {
+        const bestIn = (chunks, bytes) => {
           const tooLarge = bytes < maxSplitBytes ? maxSplitBytes : bytes + 20 * MIB;
-          return gapsIn({ held }, live).find((gap) => gap.bytes >= bytes && gap.bytes < tooLarge);
+          const gap = gapsIn({ held: chunks }, live).find((gap) => gap.bytes >= bytes);
+          return gap?.bytes < tooLarge ? gap : undefined;
+        };
+        const bestFit = (held, bytes, isLastResort = false) => {
+          const { true: small = [], false: large = [] } = Object.groupBy(
+            held,
+            (chunk) => forSmall.has(chunk),
+          );
+          return bestIn(small, bytes) ??
+            (bytes >= MIB || isLastResort ? bestIn(large, bytes) : undefined);
         };
         let bytes = roundSize(requested, divisions), best = bestFit(source.held, bytes);
-        if (!best && bytes > room) best = bestFit(inUse, bytes = roundSize(requested, 0));
+        if (!best && bytes > room) {
+          best = bestFit(inUse, bytes = roundSize(requested, 0), bytes > room);
+        }
         if (!best && bytes > room) {
           assertEquals(assertThrows(() => allocator.allocate(requested)).code, "OUT_OF_MEMORY");
           continue;
         }
         const block = allocator.allocate(requested);
+        if (!best && (bytes < MIB || block.chunk.bytes <= chunkBytes)) forSmall.add(block.chunk);
         if (best) assertEquals(addressOf(block), best.address, `best fit, seed ${seed}`);
         assertEquals(block.bytes, best && bytes >= maxSplitBytes ? best.bytes : bytes);
         assertEquals([addressOf(block) % 256, block.bytes % 256], [0, 0]);

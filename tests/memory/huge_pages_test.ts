@@ -16,7 +16,14 @@ testUnless(reason, "the kernel shows the advice on the block itself, and on noth
   assertEquals([address, address % pageBytes], [addressOfMemory(memory), 0]);
   assertEquals(Memory.stats().hugePageBytes - before, memory.length);
   const end = address + memory.length;
-  const untouched = { start: address, end, advised: true, residentBytes: 0, hugeBytes: 0 };
+  const untouched = {
+    start: address,
+    end,
+    advised: true,
+    declined: false,
+    residentBytes: 0,
+    hugeBytes: 0,
+  };
   assertEquals(mappingsOver(address, memory.length), [untouched]);
 
   const stale = memory.array.fill(1);
@@ -25,6 +32,12 @@ testUnless(reason, "the kernel shows the advice on the block itself, and on noth
   Memory.emptyCache();
   assertEquals(residentBytes - mappingsOver(address, 1)[0].residentBytes, memory.length);
   assertEquals([stale.length, Memory.stats().hugePageBytes], [0, before]);
+});
+
+testUnless(reason, "the kernel shows that a chunk without huge pages declines them", () => {
+  const chunk = new HostSource(Infinity).allocate(2 * pageBytes);
+  const [{ advised, declined }] = mappingsOver(chunk.address, chunk.bytes);
+  assertEquals([advised, declined, chunk.hugePageBytes], [false, true, 0]);
 });
 
 Deno.test("HostSource advises once, only whole-page chunks, and survives a refusal", () => {

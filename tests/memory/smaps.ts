@@ -2,6 +2,7 @@ export interface Mapping {
   start: number;
   end: number;
   advised: boolean;
+  declined: boolean;
   residentBytes: number;
   hugeBytes: number;
 }
@@ -15,6 +16,7 @@ export function mappingsOver(address: number, bytes: number): Mapping[] {
       start: start!,
       end: end!,
       advised: /^VmFlags:.* hg/m.test(entry),
+      declined: /^VmFlags:.* nh/m.test(entry),
       residentBytes: size("Rss"),
       hugeBytes: size("AnonHugePages"),
     };

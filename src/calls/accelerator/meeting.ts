@@ -10,6 +10,29 @@ import type { Turn } from "../order.ts";
 import { Scratch } from "../scratch.ts";
 import { NONE } from "../signature.ts";
 
+/** A short call of the library's own, with room for so many results. */
+export function notesOf(
+  blocking: boolean,
+  operation: Operation,
+  input: Float64Array,
+  results: number,
+): Call {
+  const notes = new Call(operation, blocking, FLOAT64, NONE);
+  notes.input = input;
+  notes.inputLength = input.length;
+  notes.output = new Float64Array(results);
+  return notes;
+}
+
+/** Puts notes under the signature of the call that they are about. */
+export function signAs(notes: Call, { word, length, detail }: Call<Located>): Call {
+  notes.word = word;
+  notes.length = length;
+  // A rank that passed a scalar is not here, and must not take these numbers for operands.
+  notes.detail = detail ^ 1;
+  return notes;
+}
+
 export class Meeting extends Scratch {
   readonly rank: number;
   readonly size: number;
@@ -46,12 +69,9 @@ export class Meeting extends Scratch {
 
   /** A short call under this one's signature, which only ranks that share a process make. */
   *#exchange(operation: Operation, input: Float64Array, results: number): Steps<Float64Array> {
-    const { word, length, detail } = this.#call, output = new Float64Array(results);
-    const notes = new Call(operation, this.blocking, FLOAT64, NONE);
-    // A rank that passed a scalar is not here, and must not take these numbers for operands.
-    Object.assign(notes, { word, length, detail: detail ^ 1, input, output });
-    notes.inputLength = input.length;
-    yield* this.#run(notes, false);
+    const notes = notesOf(this.blocking, operation, input, results),
+      output = notes.output as Float64Array;
+    yield* this.#run(signAs(notes, this.#call), false);
     return output;
   }
 

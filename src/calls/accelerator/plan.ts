@@ -40,7 +40,8 @@ export function canStayOnDevice({ input, reduction, type }: CudaCall, size: numb
   return reducerOn(currentDevice("reduce")).problem(type) === undefined;
 }
 
-const NUMBERS = 6;
+/** How many numbers each rank announces. */
+export const NUMBERS = 6;
 /** In place of the device on which a rank works. */
 const NEEDS_HOST = -1;
 

@@ -105,6 +105,7 @@ export function callsComeAfterEarlierWorkOnTheStream(world) {
 export async function laterWorkDoesNotHoldUpANonblockingCall(comm) {
   using data = filled(9000, 1), arriving = filled(9000, 0), flag = filled(1, 0, "cuda:host");
   using outgoing = filled(9000, 5);
+  const flagView = flag.array;
   queueUpdate(data, 2, 0);
   const requests = [
     comm.iallreduce(data, "sum", { into: data }),
@@ -114,8 +115,8 @@ export async function laterWorkDoesNotHoldUpANonblockingCall(comm) {
   queueUpdate(flag, 0, 1);
   await Promise.all(requests);
   // The stand-in runs only what somebody has waited for.
-  if (ON_STAND_IN) assertEquals(flag.array[0], 0);
-  cuda.synchronize();
+  if (ON_STAND_IN) assertEquals(flagView[0], 0);
+  // Taking the view again waits for the stream.
   assertEquals(flag.array[0], 1);
   assertAll(data, 6);
   assertAll(arriving, 5);

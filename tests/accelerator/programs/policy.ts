@@ -42,15 +42,21 @@ export function unknownBuffersAreCheckedOncePerCall(comm) {
 
 export function aHostAssertionMakesNoCudaCall(comm) {
   using memory = filled(4, 1, "mpi:alloc_mem");
+  const wrapped = unlabelled(memory);
   const calls = () => {
     for (const kinds of ["system", "mpi,system", ""]) {
       using host = asserting(comm, kinds);
       assertEquals([host.explain().buffers, accelerator(host).selected], ["host", false]);
-      assertEquals(checksOf(host, new Float32Array(4), unlabelled(memory)), 0);
+      assertEquals(checksOf(host, new Float32Array(4), wrapped), 0);
     }
   };
   if (ON_STAND_IN) assertEquals(counted(["calls"], calls), [0]);
   else calls();
+}
+
+export function aWrappedDevicePointerIsRefusedUnderAHostAssertion(comm) {
+  using memory = filled(4, 1), host = asserting(comm, "system");
+  assertEquals(assertThrows(() => host.bcast(unlabelled(memory)), MpiError).code, "MEMORY_KIND");
 }
 
 export function aDeviceAssertionChecksNothing(comm) {
