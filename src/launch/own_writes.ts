@@ -1,5 +1,5 @@
 // The writes that a rank has under way. Deno lists only some of those of node:fs, so the functions
-// of Deno and of web streams are wrapped. node:fs is not, since loading it takes 5 ms.
+// of Deno and of web streams are wrapped. A launch leaves node:fs alone: loading it takes 5 ms.
 
 import process from "node:process";
 import { delay } from "../core/timers.ts";
@@ -44,6 +44,22 @@ export function trackWrites(): void {
   track(files, Deno.FsFile.prototype, ["write", "sync", "syncData", "truncate"]);
   track(streams, WritableStreamDefaultWriter.prototype, ["write", "close"]);
   track(streams, ReadableStream.prototype, ["pipeTo"]);
+}
+
+/**
+ * For a pool, whose calls end without the event loop emptying. Deno does not list what a FileHandle
+ * of node:fs is writing, and its class can be had only from one, so one of `readable` is opened.
+ */
+export async function trackFileHandles(readable: readonly string[]): Promise<void> {
+  const url = readable.find((each) => each.startsWith("file:"));
+  if (!url) return;
+  const { open } = await import("node:fs/promises");
+  // A module that is missing is reported when it is loaded.
+  const handle = await open(new URL(url)).catch(() => undefined);
+  if (!handle) return;
+  const prototype: typeof handle = Object.getPrototypeOf(handle);
+  await handle.close();
+  track(files, prototype, ["writeFile", "appendFile", "write", "writev"]);
 }
 
 export function isWritingFiles(): boolean {

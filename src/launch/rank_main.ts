@@ -21,6 +21,7 @@ import { guardTransfers } from "../runtime/transfer_guard.ts";
 import { warnOf } from "../runtime/warnings.ts";
 import type { PoolRank } from "../tasks/pool_rank.ts";
 import { loadModule } from "./load_module.ts";
+import { trackFileHandles } from "./own_writes.ts";
 import { Parcel, unseal } from "../comm/parcel.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
 import { listen } from "./protocol.ts";
@@ -157,7 +158,10 @@ class Rank {
     const { tagOutput, trace, backend } = this.#setup, { rank } = rankState;
     if (tagOutput) (await import("./tag_output.ts")).tagOutput(rank);
     if (trace) (await import("../trace/calls.ts")).traceCalls(trace, rank, backend);
-    if (this.#setup.isPool) this.#pooled = new (await import("../tasks/pool_rank.ts")).PoolRank();
+    if (this.#setup.isPool) {
+      this.#pooled = new (await import("../tasks/pool_rank.ts")).PoolRank();
+      await trackFileHandles([RANK_ENTRY, module]);
+    }
     configureAllocator(allocConf);
     const policy = new MemoryPolicy(provided);
     this.#context = new Context(this.#backend.joinWorld(policy), policy, true);
