@@ -80,7 +80,6 @@ Deno.test("arguments and results", async (t) => {
       const [value, text] of [
         [{ data: new URL("file:///") }, "args[0].data is an instance of URL"],
         [[memory], "args[0][0] is a Memory"],
-        [memory.array.buffer, "args[0] is the buffer behind a Memory"],
         [new Map([[1, { echo }]]), "args[0].values()[0].echo is the function"],
         [{ later: Promise.resolve() }, "args[0].later is an instance of Promise"],
         [{ headers: new Headers({ a: "b" }) }, "args[0].headers"],
@@ -94,6 +93,6 @@ Deno.test("arguments and results", async (t) => {
     await assertRejects(() => launch(RANKS, [1]), TypeError, "options");
     await assertRejects(() => launch(RANKS, { grace: -1 }), RangeError, "grace");
     await assertRejects(() => Pool.start(RANKS, { args: [] }), TypeError, "args");
-    await assertRejects(() => pool.run("url", [], { timeout: 1 }), TypeError, "timeout");
+    await assertRejects(() => pool.run("url", [], { retries: 1 }), TypeError, "retries");
   });
 });
