@@ -13,7 +13,6 @@ import { rankState } from "../runtime/rank_state.ts";
 import { createRequest, type MpiRequest, onRequestEnd } from "../runtime/request.ts";
 import { chunkFor } from "./chunks.ts";
 import type { Context } from "./context.ts";
-import { derive } from "./derive.ts";
 import { transmit } from "./messages.ts";
 
 export type Work = (item: unknown, index: number) => unknown;
@@ -124,12 +123,12 @@ class Line {
 }
 
 async function serve(line: Line, root: number, work: Work): Promise<Failure | undefined> {
-  for (let failed: Failure | undefined;;) {
+  for (let hasFailed = false;;) {
     const order = (await line.receive(root)).data as Order;
     if ("failure" in order) return order.failure;
     // The chunk that was sent ahead comes after the item that failed.
-    const answer = await workOn(failed ? { ...order, ends: [] } : order, work);
-    failed ??= answer.failure;
+    const answer = await workOn(hasFailed ? { ...order, ends: [] } : order, work);
+    if (answer.failure) hasFailed = true;
     line.send(answer, root);
   }
 }
@@ -238,14 +237,13 @@ class Dealer {
   }
 }
 
-/** Collective. Only the root has `items`, and only it gets the results. */
+/** Collective, on a new `context`, which it frees. Only the root has `items`, and gets results. */
 export async function mapObjects(
-  parent: Context,
+  context: Context,
   items: unknown[] | undefined,
   work: Work,
   plan: MapPlan,
 ): Promise<unknown[] | undefined> {
-  const context = derive(parent, { name: OBJECT_MAP, color: 0, detail: plan.root })!;
   const line = new Line(context), dealer = items && new Dealer(line, items, plan);
   try {
     await dealer?.run(work);

@@ -14,9 +14,10 @@ import { complete } from "../runtime/wait.ts";
 import { checkKeys, PROC_NULL } from "./arguments.ts";
 import { runOwn } from "./collectives.ts";
 import type { Context } from "./context.ts";
+import { derive } from "./derive.ts";
 import { checkDest, matchOf, NEVER_WAITS_BYTES, SEND_KEYS, transmit } from "./messages.ts";
 import { SENDRECV_KEYS } from "./messages.ts";
-import { mapObjects, type Work } from "./object_map.ts";
+import type { Work } from "./object_map.ts";
 import type { ChunkOptions, SendrecvOptions } from "./options.ts";
 import type { Message, Pieces, RecvOptions, RootOptions, SendOptions } from "./options.ts";
 
@@ -208,7 +209,10 @@ export class Objects implements ObjectCommunicator {
       throw new TypeError(`Cannot ${action}: items is ${describe(items)}; ${advice}`);
     }
     const all = context.rank === root ? [...items!] : undefined;
-    return await mapObjects(context, all, work as Work, { root, chunk, onProgress }) as R[];
+    // Before any await, so that it keeps its place among the collectives.
+    const own = derive(context, { name: op.OBJECT_MAP, color: 0, detail: root })!;
+    const { mapObjects } = await import("./object_map.ts");
+    return await mapObjects(own, all, work as Work, { root, chunk, onProgress }) as R[];
   }
 
   bcast<T>(value: T | undefined, options?: RootOptions): T {

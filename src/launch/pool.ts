@@ -244,13 +244,3 @@ export class Pool<M = Record<string, RankFunction>> implements AsyncDisposable {
     return this.close();
   }
 }
-
-/** Waits for `turn`, but rejects as soon as the signal fires. */
-function firstOf(turn: Promise<void>, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const onAbort = () => reject(abortedBy(signal));
-    if (signal.aborted) return onAbort();
-    signal.addEventListener("abort", onAbort);
-    turn.then(resolve).then(() => signal.removeEventListener("abort", onAbort));
-  });
-}

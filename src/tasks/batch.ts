@@ -46,6 +46,10 @@ export abstract class Batch {
   /** Nothing more will be heard of it. `cost` is the nanoseconds that an item took, if known. */
   abstract onOver(cost: number | undefined): void;
 
+  get isSingle(): boolean {
+    return this.start === undefined;
+  }
+
   /** Makes it as it was before it was posted, to be tried again. */
   rewind(): void {
     this.position = this.thread = undefined;

@@ -137,7 +137,8 @@ export class RunningBatch implements Origin {
   #answer(flags: number, first: number, values: PayloadWriter | undefined): void {
     const { queue, mailbox, cargo } = this.#line, payload = values?.finish();
     const isLost = () => Atomics.load(mailbox.words, MailboxWord.Life) === Life.Lost;
-    if (payload?.cargo && !isLost()) {
+    if (payload?.cargo) {
+      if (isLost()) return;
       postCargo(cargo, payload.cargo, false);
       flags |= Flag.HasCargo;
     }

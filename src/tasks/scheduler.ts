@@ -36,6 +36,8 @@ export class Scheduler implements CrewListener, Work {
   readonly #unplaced = new Set<Batch>();
   /** Of the batches that are not settled: all, those posted, and those known to be awaiting. */
   readonly #unsettled = { all: 0, posted: 0, awaiting: 0 };
+  /** How many of them are calls of their own, not chunks, and are not known to be awaiting. */
+  #singles = 0;
   readonly #totals = { completed: 0, failed: 0, replacedRanks: 0 };
   #lastId = 0;
   #isAdvancing = false;
@@ -82,10 +84,10 @@ export class Scheduler implements CrewListener, Work {
     return this.#unsettled.posted - this.#unsettled.awaiting;
   }
 
-  /** How many batches have no rank free for them. */
+  /** How many submitted tasks have no rank free for them. */
   get backlog(): number {
     const { all, posted } = this.#unsettled;
-    return all - posted + Math.max(0, this.computing - this.size);
+    return Math.min(this.#singles, all - posted + Math.max(0, this.computing - this.size));
   }
 
   newId(): number {
@@ -97,6 +99,7 @@ export class Scheduler implements CrewListener, Work {
     batch.id = this.newId();
     batch.group ||= batch.id;
     this.#unsettled.all++;
+    if (batch.isSingle) this.#singles++;
     if (this.#ended) return this.#reject(batch, this.#ended);
     if (this.isLineEmpty && this.#post(batch)) return;
     (ahead ? this.#due : this.#line).push(batch);
@@ -134,7 +137,7 @@ export class Scheduler implements CrewListener, Work {
     if (batch.isSettled) return true;
     const queue = this.#queue, position = queue.written, { request, id, group, count } = batch;
     const { bytes, cargo } = batch.payload!;
-    const flags = (cargo ? Flag.HasCargo : 0) | (batch.start === undefined ? Flag.Spread : 0) |
+    const flags = (cargo ? Flag.HasCargo : 0) | (batch.isSingle ? Flag.Spread : 0) |
       (request.timeout < Infinity ? Flag.Timed : 0);
     if (!queue.write(id, flags, count, request.index, group, bytes)) return false;
     queue.wakeOne();
@@ -171,12 +174,18 @@ export class Scheduler implements CrewListener, Work {
     batch.isSettled = true;
     this.#unsettled.all--;
     this.#uncount(batch);
+    if (batch.isSingle) this.#singles--;
   }
 
   #uncount(batch: Batch): void {
     if (batch.position !== undefined) this.#unsettled.posted--;
-    if (batch.isAwaiting) this.#unsettled.awaiting--;
+    if (batch.isAwaiting) this.#countAwaiting(batch, -1);
     if (batch.deadline < Infinity) this.#timed.delete(batch);
+  }
+
+  #countAwaiting(batch: Batch, change: number): void {
+    this.#unsettled.awaiting += change;
+    if (batch.isSingle) this.#singles -= change;
   }
 
   #reject(batch: Batch, error: MpiError): void {
@@ -240,7 +249,7 @@ export class Scheduler implements CrewListener, Work {
     }
     if (!isAwaiting || batch.isSettled) return;
     batch.isAwaiting = true;
-    this.#unsettled.awaiting++;
+    this.#countAwaiting(batch, 1);
     batch.onAwaiting();
   }
 
@@ -318,7 +327,8 @@ export class Scheduler implements CrewListener, Work {
     lane.seal();
     // In this order, since a thread answers for a batch before it leaves it.
     const { current, currentItem } = lane;
-    this.#takeFrom(lane);
+    this.takeAnswers();
+    if (this.#ended) return;
     const inHand = this.#posted.get(current), lost = new Set(lane.started);
     if (inHand) lost.add(inHand);
     if (lost.size === 0 && !this.#crew.failure) {

@@ -35,6 +35,15 @@ const checks = {
     assertEquals(await pool.submit("exitAtFirst", [calls, 1, data], options), copy);
     await assertFails(pool.submit("exitAtFirst", [calls, 9], { retries: 1 }), "RANK_FAILED");
     assertEquals(calls[0], 4);
+
+    // A large result outlives the thread that posted it.
+    await pool.submit("echo", []);
+    const tasks = [
+      pool.submit("reuse", [3]),
+      pool.submit("exitAtFirst", [calls, 5], { retries: 1 }),
+    ];
+    while (Atomics.load(calls, 0) < 5) Atomics.wait(calls, 1, 0, 50);
+    assertEquals((await Promise.all(tasks))[0].large[0], 3);
   },
 
   async "a rank that does not come back from a task is replaced, but not without end"() {

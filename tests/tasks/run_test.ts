@@ -14,6 +14,11 @@ testOnPool("run", {}, {
     }
   },
 
+  async "a message that a call left unreceived is dropped"(pool) {
+    await pool.run("sendToSelf");
+    assertEquals(await pool.run("openAndProbe", [newGate(), 0]), [false, false]);
+  },
+
   async "timeout limits the whole call, and names who had not returned"(pool) {
     const gate = newGate();
     const error = await assertFails(pool.run("blockOn", [0, gate], { timeout: 50 }), "TIMEOUT");

@@ -83,6 +83,7 @@ export function keepWorld(comm: Communicator) {
 }
 
 export const sumOnKeptWorld = () => world.allreduce(1, "sum");
+export const sendToSelf = (comm: Communicator) => comm.objects.send("unread", comm.rank);
 export const logOfRank = () => log.splice(0);
 
 export function blockOn(comm: Communicator, rank: number, gate: Int32Array) {
