@@ -1,7 +1,7 @@
 // How many of a map's items go into one message.
 
 /** Long enough to dwarf the cost of a message, and short enough to even out at the end. */
-const CHUNK_MS = 1;
+const CHUNK_MS = 3;
 const LARGEST_CHUNK = 1024;
 /** A few quick items prove little, so chunks grow by no more than this factor at a time. */
 const GROWTH = 4;

@@ -3,13 +3,12 @@
 import timers from "node:timers";
 import { after, holdEventLoop } from "../core/timers.ts";
 import { QueueWord, type TaskQueue } from "./shared.ts";
+import { Spinner } from "./spinner.ts";
 
 const { setImmediate } = timers;
 
 /** A lone task is waited for in place for about as long as being woken would take. */
-const SPIN_MS = navigator.hardwareConcurrency > 1 ? 0.04 : 0;
-/** After a spin in vain, up to this many chances to spin are passed over. */
-const MOST_ABSTENTIONS = 64;
+const SPIN_MS = 0.06;
 /** However fast answers come, the event loop gets a turn this often. */
 const MS_PER_TURN = 0.5;
 const TICK_MS = 10;
@@ -30,11 +29,10 @@ export interface Work {
 export class Listener {
   readonly #queue: TaskQueue;
   readonly #work: Work;
+  readonly #spinner = new Spinner(SPIN_MS, () => this.#work.hasAnswers);
   #isDue = false;
   #isAsleep = false;
   #turnAt = 0;
-  #abstentions = 0;
-  #penalty = 0;
   #clock = 0;
   #tickedAt = 0;
   #stopTicking: (() => void) | undefined;
@@ -89,21 +87,14 @@ export class Listener {
     if (!this.#isDue) return;
     if (now - this.#turnAt > MS_PER_TURN) return void setImmediate(this.#afterTurn);
     this.#isDue = false;
-    if (work.hasAnswers || this.#spin(now) || !this.#sleep()) {
+    if (work.hasAnswers || this.#spin() || !this.#sleep()) {
       work.takeAnswers();
       if (work.isExpecting) this.start();
     }
   };
 
-  #spin(now: number): boolean {
-    const work = this.#work;
-    if (!work.isLone || this.#abstentions-- > 0) return false;
-    while (!work.hasAnswers && performance.now() - now < SPIN_MS);
-    const hasCome = work.hasAnswers;
-    // The first in a row may only have met a rank that was asleep.
-    this.#abstentions = hasCome ? 0 : this.#penalty >> 1;
-    this.#penalty = hasCome ? 0 : Math.min(2 * MOST_ABSTENTIONS, 2 * this.#penalty || 1);
-    return hasCome;
+  #spin(): boolean {
+    return this.#work.isLone && this.#spinner.isWorthTrying() && this.#spinner.spin();
   }
 
   /** Asks to be woken by the next answer. False if one has come meanwhile. */

@@ -7,11 +7,12 @@ import { PayloadReader } from "./payload.ts";
 import { type Line, RunningBatch, type TaskFunction } from "./running_batch.ts";
 import { Field, Flag, INLINE_BYTES, Life, MailboxWord, QueueWord, Ring } from "./shared.ts";
 import { type TaskLink, TaskQueue } from "./shared.ts";
+import { Spinner } from "./spinner.ts";
 
-const { thread, threads, cores } = setup;
+const { thread, threads } = setup;
 
 /** How long one rank looks for more work before it sleeps: about two wake-ups. */
-const SPIN_MS = cores > 1 ? 0.1 : 0;
+const SPIN_MS = 0.1;
 /** Under a flood of tasks, the rank's own timers and I/O get a turn this often. */
 const MS_PER_TURN = 2;
 /** How long a batch is left for a rank with fewer tasks awaiting, which may be computing. */
@@ -26,6 +27,8 @@ export class Runner {
   /** The record last claimed, copied out of the queue. */
   readonly #header = new Int32Array(Field.Length);
   readonly #payload = new Uint8Array(INLINE_BYTES);
+  readonly #forWork = new Spinner(SPIN_MS, () => !this.#line.queue.isEmpty);
+  readonly #forCargo = new Spinner(SPIN_MS, () => this.#hasCargo);
   /** How many batches are awaiting here. */
   #load = 0;
   #cargoTaken = 0;
@@ -90,8 +93,9 @@ export class Runner {
   /** Looks for a batch for a moment, unless another rank is doing so. */
   #spin(): boolean {
     const { queue } = this.#line, { words } = queue;
-    if (this.#load > 0 || Atomics.exchange(words, QueueWord.Spinning, 1) !== 0) return false;
-    for (const end = performance.now() + SPIN_MS; queue.isEmpty && performance.now() < end;);
+    if (this.#load > 0 || !this.#forWork.isWorthTrying()) return false;
+    if (Atomics.exchange(words, QueueWord.Spinning, 1) !== 0) return false;
+    this.#forWork.spin();
     Atomics.store(words, QueueWord.Spinning, 0);
     return !queue.isEmpty;
   }
@@ -143,23 +147,20 @@ export class Runner {
     const id = header[Field.Id]!, group = header[Field.Group]!;
     const batch = new RunningBatch(this.#line, id, group, header[Field.Count]!);
     if (flags & (Flag.Timed | Flag.HasCargo)) batch.announce(Flag.Started);
-    if (!(flags & Flag.HasCargo) || this.#spinForCargo()) return this.#call(batch);
+    if (!(flags & Flag.HasCargo)) return this.#call(batch);
+    if (this.#forCargo.isWorthTrying() && this.#forCargo.spin()) return this.#call(batch);
     return this.#awaitCargo().then(() => this.#call(batch));
   }
 
-  /** Only now does the launcher know where to post it. */
-  #spinForCargo(): boolean {
-    const { words } = this.#line.mailbox;
-    for (const end = performance.now() + SPIN_MS; performance.now() < end;) {
-      if (Atomics.load(words, MailboxWord.Cargo) !== this.#cargoTaken) return true;
-    }
-    return false;
+  /** The launcher posts it only once it knows who has the batch. */
+  get #hasCargo(): boolean {
+    return Atomics.load(this.#line.mailbox.words, MailboxWord.Cargo) !== this.#cargoTaken;
   }
 
   async #awaitCargo(): Promise<void> {
     const { words } = this.#line.mailbox;
     // A wake-up that was meant for the cargo before may come late.
-    while (Atomics.load(words, MailboxWord.Cargo) === this.#cargoTaken) {
+    while (!this.#hasCargo) {
       await Atomics.waitAsync(words, MailboxWord.Cargo, this.#cargoTaken).value;
     }
   }
