@@ -41,6 +41,7 @@ export class PoolRank {
 
   serve(link: TaskLink, functions: readonly TaskFunction[]): void {
     this.#runner = new Runner(link, functions);
+    this.#runner.resume();
   }
 
   get hasServed(): boolean {

@@ -41,7 +41,6 @@ export class Runner {
     const queue = new TaskQueue(threads, link.queue);
     this.#line = { queue, mailbox: new Ring(MailboxWord.Length, link.mailbox), cargo: link.cargo };
     this.#functions = functions;
-    this.resume();
   }
 
   pause(): void {

@@ -36,14 +36,12 @@ const checks = {
     await assertFails(pool.submit("exitAtFirst", [calls, 9], { retries: 1 }), "RANK_FAILED");
     assertEquals(calls[0], 4);
 
-    // A large result outlives the thread that posted it.
+    // A large result outlives its thread, which ends while the launcher is not looking.
     await pool.submit("echo", []);
-    const tasks = [
-      pool.submit("reuse", [3]),
-      pool.submit("exitAtFirst", [calls, 5], { retries: 1 }),
-    ];
-    while (Atomics.load(calls, 0) < 5) Atomics.wait(calls, 1, 0, 50);
-    assertEquals((await Promise.all(tasks))[0].large[0], 3);
+    const large = pool.submit("reuse", [3]), lost = pool.submit("exit", ["Deno"]);
+    Atomics.wait(calls, 1, 0, 100);
+    assertStringIncludes((await assertFails(lost, "RANK_FAILED")).message, "Deno.exit");
+    assertEquals((await large).large[0], 3);
   },
 
   async "a rank that does not come back from a task is replaced, but not without end"() {
