@@ -61,6 +61,8 @@ export class Feed implements Turn {
   readonly #options: MapOptions;
   readonly #group: number;
   readonly #chunks = new Set<Chunk>();
+  /** Those that are no longer wanted and may still be running, which the signal can yet abort. */
+  readonly #withdrawn = new Set<Chunk>();
   readonly #awaiting = new Set<Chunk>();
   readonly #unlisten: (() => void) | undefined;
   /** Items that have been read and are not yet in a chunk. */
@@ -96,7 +98,14 @@ export class Feed implements Turn {
       : (items as Iterable<unknown>)[Symbol.iterator]();
     this.#total = lengthOf(items);
     const { signal } = options;
-    this.#unlisten = signal && onAbort(signal, () => this.fail(this.abortedError));
+    this.#unlisten = signal && onAbort(signal, () => this.#abort());
+  }
+
+  #abort(): void {
+    this.fail(this.abortedError);
+    for (const chunk of this.#withdrawn) this.#scheduler.giveUp(chunk, chunk.open);
+    this.#unlisten!();
+    this.#scheduler.advance();
   }
 
   get abortedError(): MpiError {
@@ -221,6 +230,7 @@ export class Feed implements Turn {
 
   onOver(chunk: Chunk, cost: number | undefined): void {
     this.#awaiting.delete(chunk);
+    if (this.#withdrawn.delete(chunk)) this.#unlistenIfOver();
     if (!this.#chunks.delete(chunk)) return;
     if (cost !== undefined) {
       const left = this.#total === undefined ? Infinity : this.unmade;
@@ -240,8 +250,7 @@ export class Feed implements Turn {
     if (this.#hasEnded || (this.#failure && this.#failure.index <= index)) return;
     this.#failure = { error, index };
     this.#closeInput();
-    // After its signal, what is under way is aborted. After a failure it is only not wanted.
-    this.#drop(this.#sink.wantsEarlier ? index : -1, !!this.#options.signal?.aborted);
+    this.#drop(this.#sink.wantsEarlier ? index : -1);
   }
 
   /** Reads no more, and fails after the items that have been read, unless those were all. */
@@ -249,24 +258,24 @@ export class Feed implements Turn {
     if (this.#isExhausted) return;
     this.#failure = { error, index: this.#read };
     this.#closeInput();
-    this.#drop(this.#read, false);
+    this.#drop(this.#read);
   }
 
   /** For a consumer that wants no more. */
   leave(): void {
     if (this.#hasEnded) return;
     this.#closeInput();
-    this.#drop(-1, false);
+    this.#drop(-1);
   }
 
   /** Drops the chunks that start at `index` or later. */
-  #drop(index: number, abort: boolean): void {
+  #drop(index: number): void {
     const dropped = [...this.#chunks].filter(({ start }) => start >= index);
     if (dropped[0]) this.#scheduler.stopGroup(this.#group, dropped[0].id);
     for (const chunk of dropped) {
       this.#chunks.delete(chunk);
-      if (abort) this.#scheduler.giveUp(chunk, chunk.open);
-      else this.#scheduler.withdraw(chunk);
+      this.#scheduler.withdraw(chunk);
+      if (!chunk.isSettled) this.#withdrawn.add(chunk);
     }
     if (index < 0) this.#end();
     this.#send();
@@ -288,9 +297,13 @@ export class Feed implements Turn {
   #end(): void {
     if (this.#hasEnded) return;
     this.#hasEnded = true;
-    this.#unlisten?.();
+    this.#unlistenIfOver();
     this.#sink.end(this.#failure);
     this.onEnd?.();
+  }
+
+  #unlistenIfOver(): void {
+    if (this.#hasEnded && this.#withdrawn.size === 0) this.#unlisten?.();
   }
 }
 

@@ -77,6 +77,14 @@ testOnPool("map and stream on two ranks", {}, {
     assertEquals(await pool.run("sum"), [2, 2]);
   },
 
+  async "the signal also frees the pool of an item that outlasts a failed map"(pool) {
+    const controller = new AbortController();
+    const mapped = pool.map("hangOrFail", [true, false], { signal: controller.signal, chunk: 2 });
+    assertEquals((await assertFails(mapped, "TASK_FAILED")).index, 1);
+    controller.abort();
+    assertEquals(await pool.run("sum"), [2, 2]);
+  },
+
   async "a stream reads a bounded way ahead, and leaving it closes the input"(pool) {
     const { state, items } = endless();
     for await (const n of pool.stream("echo", items)) {

@@ -57,6 +57,7 @@ export function logAndFailAt([n, bad]: number[]) {
   return n === bad ? fail("bad item") : n;
 }
 
+export const hangOrFail = async (hangs: boolean) => hangs ? await never() : fail("bad item");
 export const exitAt = ([n, bad]: number[]) => n === bad ? Deno.exit() : n;
 
 export async function doubleLater(n: number) {
