@@ -7,8 +7,8 @@ import { Spinner } from "./spinner.ts";
 
 const { setImmediate } = timers;
 
-/** A lone task is waited for in place for about as long as being woken would take. */
-const SPIN_MS = 0.06;
+/** A lone task is waited for in place for long enough that a sleeping rank can answer. */
+const SPIN_MS = 0.1;
 /** However fast answers come, the event loop gets a turn this often. */
 const MS_PER_TURN = 0.5;
 const TICK_MS = 10;

@@ -11,8 +11,8 @@ import { Spinner } from "./spinner.ts";
 
 const { thread, threads } = setup;
 
-/** How long one rank looks for more work before it sleeps: about two wake-ups. */
-const SPIN_MS = 0.1;
+/** How long one rank looks for more work before it sleeps: enough for the launcher to wake. */
+const SPIN_MS = 0.15;
 /** Under a flood of tasks, the rank's own timers and I/O get a turn this often. */
 const MS_PER_TURN = 2;
 /** How long a batch is left for a rank with fewer tasks awaiting, which may be computing. */
