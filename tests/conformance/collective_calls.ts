@@ -27,7 +27,7 @@ export interface Call {
   op: string;
   root: number;
   nonblocking: boolean;
-  /** One of OUTPUTS, or "mixed" to let each rank choose. */
+  /** One of OUTPUTS or "overlapping". Each rank chooses among the former if "mixed", or all if "any". */
   output: string;
   seed: number;
 }
@@ -171,6 +171,10 @@ function prepareBcast(ctx: Context, comm: Communicator, { type, length, root, se
 }
 
 function prepareScatter(ctx: Context, call: Call, output: string, shape: Shape) {
+  if (output === "overlapping" && shape.input) {
+    const { data, into, expectResult } = ctx.overlapping(shape.input, shape.result.length);
+    return { args: [data, into], options: shape.options, verify: () => expectResult(shape.result) };
+  }
   const input = shape.input && ctx.buffer(shape.input);
   const wantsNew = (ctx.onThreads ? output : call.output) === "new" && ctx.takesArrays;
   const target = wantsNew ? undefined : ctx.target(call.type, shape.result.length);
@@ -197,6 +201,10 @@ function prepareWithInto(ctx: Context, { type }: Call, output: string, shape: Sh
   } else if (output === "in place" && result?.length === values.length) {
     into = ctx.buffer(values);
     data = into.data;
+  } else if (result && output === "overlapping") {
+    const both = ctx.overlapping(values, result.length);
+    into = { data: both.into, expect: both.expectResult };
+    data = both.data;
   } else {
     input = ctx.buffer(values);
     into = result && output !== "new" ? ctx.target(type, result.length) : undefined;
@@ -224,7 +232,8 @@ function prepareWithInto(ctx: Context, { type }: Call, output: string, shape: Sh
 
 /** Makes the call. `outcome` is its result or its request; `verify` takes the result. */
 export function startCall(ctx: Context, comm: Communicator, call: Call) {
-  const output = call.output === "mixed" ? ctx.own.pick(OUTPUTS) : call.output;
+  const choices = { mixed: OUTPUTS, any: [...OUTPUTS, "overlapping"] }[call.output];
+  const output = choices ? ctx.own.pick(choices) : call.output;
   const shapeOf = REDUCTIONS.includes(call.name) ? reductionShape : movementShape;
   const prepare = call.name.startsWith("scatter") ? prepareScatter : prepareWithInto;
   const { args, options, verify } = call.name === "bcast"

@@ -186,6 +186,20 @@ export class Context {
     return this.buffer(blank(type, length));
   }
 
+  /** An input, and room for a result of `length` elements, that start near each other in one buffer. */
+  overlapping(values: TypedArray, length: number) {
+    const shift = this.own.pick([-1, 1]) * this.own.logInt(Math.max(values.length, length));
+    const [from, to] = [Math.max(0, -shift), Math.max(0, shift)];
+    const initial = blank(values.constructor, Math.max(from + values.length, to + length));
+    initial.set(values, from);
+    const whole = this.buffer(initial);
+    return {
+      data: whole.data.subarray(from, from + values.length),
+      into: whole.data.subarray(to, to + length),
+      expectResult: (result: TypedArray) => whole.expect(result, "the overlapping target", to),
+    };
+  }
+
   /** Shorthand for an Int32 buffer's data. */
   ints(...values: number[]): Data {
     return this.buffer(Int32Array.from(values)).data;

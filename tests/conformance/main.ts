@@ -8,13 +8,13 @@
 // SuiteOptions in context.ts explains the options. A failure names its case and its call.
 import { parseArgs } from "node:util";
 import { type Communicator, launch, type LaunchOptions } from "../../mod.ts";
+import { runRandomProgram } from "../fuzz/program.ts";
 import { collectiveCases } from "./collectives.ts";
 import { communicatorCases } from "./communicators.ts";
 import { Context, type SuiteOptions } from "./context.ts";
 import { expect, expectEqual, labelled } from "./expect.ts";
 import { messageCases } from "./messages.ts";
 import { objectCases } from "./objects.ts";
-import { randomCases } from "./random_mix.ts";
 import { reductionCases } from "./reductions.ts";
 import { requestCases } from "./requests.ts";
 
@@ -25,7 +25,8 @@ const CASES = {
   ...reductionCases,
   ...objectCases,
   ...communicatorCases,
-  ...randomCases,
+  "a random mix of calls, communicators and delays": (ctx: Context) =>
+    runRandomProgram(ctx, ctx.byDepth(60, 400, 4000)),
 };
 
 /** Runs the cases on one rank, and throws at the first that fails. */
