@@ -40,14 +40,17 @@ export function withoutCommunication<T>(combine: () => T): T {
   }
 }
 
+/** Progress from there would enter the call that is running `combine` a second time. */
+export function refuseInCombine(): never {
+  throw new TypeError("Cannot communicate inside combine; only compute there");
+}
+
 /** Progress may look at every request, so past this many a call makes only its share of one. */
 const REQUESTS_PER_CALL = 64;
 
 /** Starts a library call: fails if the job has stopped, and advances pending requests. */
 export function enterLibrary(): void {
-  if (activity.combining) {
-    throw new TypeError("Cannot communicate inside combine; only compute there");
-  }
+  if (activity.combining) refuseInCombine();
   if (pending.length === 0 || ++activity.calls * REQUESTS_PER_CALL < pending.length) {
     return throwIfStopped();
   }

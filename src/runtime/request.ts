@@ -10,7 +10,7 @@ import * as tasks from "./task.ts";
 import type { Task, Waitable } from "./task.ts";
 import * as waiting from "./wait.ts";
 
-const { activity, pending } = requests;
+const { activity, pending, refuseInCombine } = requests;
 const { DONE, PlainTask } = tasks;
 const { block, blockBriefly, idle } = waiting;
 const { isArray } = Array;
@@ -182,6 +182,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
     if (requests.length === 0) {
       throw new RangeError("Cannot waitAny: requests is empty; pass at least one request");
     }
+    if (activity.combining) refuseInCombine();
     // Without this, requests that end as they start would keep the others from being looked at.
     progress();
     let index = MpiRequest.#firstEnded(requests);
@@ -215,7 +216,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
 
   /** Whether the operation has ended, so that `wait()` would return or throw at once. */
   test(): boolean {
-    if (!this.#task.done) progress();
+    if (!this.#task.done && !activity.combining) progress();
     return this.#task.done;
   }
 
@@ -230,7 +231,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   /** Going through the event loop costs 25 µs or more, so a reply that is nearly here is worth a look. */
   static #look(request: MpiRequest): Error | undefined {
     try {
-      if (!request.#task.done && !isAwaiting()) blockBriefly(request.#task);
+      if (!request.#task.done && !isAwaiting() && !activity.combining) blockBriefly(request.#task);
     } catch {
       // The job has stopped, which the wait will report.
     }

@@ -7,12 +7,14 @@ import { heap } from "./heap.ts";
 import { failJob } from "./job.ts";
 import { ASLEEP, AWAITING, BELL, threadRecord } from "./layout.ts";
 import { Patience } from "./patience.ts";
+import * as requests from "./pending.ts";
 import * as advancing from "./progress.ts";
 import { setup } from "./rank_state.ts";
 import * as spinning from "./spin.ts";
 import type { Task, Waitable } from "./task.ts";
 
 const { words, load, compareExchange } = heap;
+const { activity, refuseInCombine } = requests;
 const { isWatching, progress, transport } = advancing;
 const { crowded, FEW_GLANCES, linger, noteWaking, spin, yieldBriefly } = spinning;
 const bell = threadRecord(setup.thread) + BELL;
@@ -83,6 +85,7 @@ const QUICK_LOOKS = 8;
 
 /** Blocks until a task ends. After a TIMEOUT it is still pending. */
 export function block(task: Task): void {
+  if (activity.combining) refuseInCombine();
   for (let looks = QUICK_LOOKS; !task.done && looks > 0; looks--) {
     if (!progress(spin.glances) && !(crowded && yieldBriefly())) break;
   }
