@@ -1,7 +1,7 @@
 // Awaiting: the same progress as a blocking wait, with the event loop left free.
 
 import { holdEventLoop, isEventLoopHeld, nextTurn } from "../core/timers.ts";
-import { callSite } from "./call_site.ts";
+import { callSite, captureStack } from "./call_site.ts";
 import { declareStuck, STUCK_AFTER } from "./deadlock.ts";
 import { heap } from "./heap.ts";
 import { AWAITING, BELL, threadRecord } from "./layout.ts";
@@ -46,8 +46,21 @@ let driving = false;
 /** Timers have a grain of 1 ms, so unannounced work is polled on every turn for a while first. */
 const EAGER_TURNS = 200;
 
+/** The awaits of unfinished requests that have begun with no pause between, as in `Promise.all`. */
+const burst = { awaits: 0, stack: undefined as Error | undefined };
+/** Later ones in a burst are taken to come from the line of the last of these. */
+const STACKS_PER_BURST = 16;
+
+/** Whether this rank is in the event loop's hands already, or is about to be. */
 export function isAwaiting(): boolean {
-  return driving;
+  return driving || burst.awaits > 0;
+}
+
+/** Notes that an unfinished request is being awaited, and returns the stack that says where. */
+export function beginAwait(): Error | undefined {
+  if (burst.awaits === 0) void Promise.resolve().then(() => burst.awaits = 0);
+  if (burst.awaits++ < STACKS_PER_BURST) burst.stack = captureStack();
+  return burst.stack;
 }
 
 /** Keeps operations advancing in the background until the waiter is removed or rejected. */
@@ -65,11 +78,18 @@ export function forgetWaitersOfEnded(): void {
   for (const waiter of waiters) if (waiter.task.done) removeWaiter(waiter);
 }
 
+/** Finding the first of a Set passes over all that have left it, so it is done only when due. */
+let nextExpiry = 0;
+
 /** Rejects the waiters whose time is up, and returns the milliseconds until the next one's may be. */
 function expire(): number {
+  const now = performance.now();
+  if (now < nextExpiry) return nextExpiry - now;
   for (const waiter of waiters) {
     try {
-      return waiter.patience.check(waiter, performance.now());
+      const span = waiter.patience.check(waiter, now);
+      nextExpiry = now + span;
+      return span;
     } catch (error) {
       waiters.delete(waiter);
       waiter.reject(error);

@@ -1,6 +1,12 @@
 import { describe, MpiError } from "../core/errors.ts";
-import { addWaiter, forgetWaitersOfEnded, isAwaiting, removeWaiter, Waiter } from "./await.ts";
-import { captureStack } from "./call_site.ts";
+import {
+  addWaiter,
+  beginAwait,
+  forgetWaitersOfEnded,
+  isAwaiting,
+  removeWaiter,
+  Waiter,
+} from "./await.ts";
 import * as requests from "./pending.ts";
 import type { Completion, Owner } from "./pending.ts";
 import { progress } from "./progress.ts";
@@ -235,7 +241,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
     } catch {
       // The job has stopped, which the wait will report.
     }
-    return request.#task.done ? undefined : captureStack();
+    return request.#task.done ? undefined : beginAwait();
   }
 
   /** `stack` says where the user awaits it. */
@@ -288,9 +294,15 @@ function cancelledError(task: Task): MpiError {
   return new MpiError("CANCELLED", `The request ${task.describe()} was cancelled`, { rank });
 }
 
+const NAMED_REQUESTS = 8;
+
 function anyOf(tasks: () => Task[]): Waitable {
   return {
-    describe: () => `waitAny of ${tasks().map((task) => task.describe()).join(", ")}`,
+    describe() {
+      const all = tasks(), named = all.slice(0, NAMED_REQUESTS).map((task) => task.describe());
+      const more = all.length > named.length ? `, and ${all.length - named.length} more` : "";
+      return `waitAny of ${named.join(", ")}${more}`;
+    },
     missingRanks: () =>
       [...new Set(tasks().flatMap((task) => task.missingRanks()))].sort((a, b) => a - b),
   };
