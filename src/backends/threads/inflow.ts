@@ -27,7 +27,7 @@ const { thread, tuning } = setup;
 
 /** Each stream takes a ring and a look in every poll, so later ones from a sender wait their turn. */
 const STREAMS_PER_SENDER = 8;
-const streamsBySender = new Map<number, { running: number; waiting: Set<Inflow> }>();
+const streamsBySender = new Map<number, { running: number; first?: Inflow; last?: Inflow }>();
 onReset(() => streamsBySender.clear());
 
 export class Inflow implements Chore {
@@ -38,6 +38,8 @@ export class Inflow implements Chore {
   readonly #block: number;
   readonly #bytes: number;
   #consumed = 0;
+  /** The stream from the same sender that waits behind this one. */
+  #next: Inflow | undefined;
 
   /** Starts on the message in `cell`, which fits `target`, and calls `deliver` when it is there. */
   constructor(
@@ -110,8 +112,13 @@ export class Inflow implements Chore {
 
   #queueStream(): void {
     let streams = streamsBySender.get(this.#sender);
-    if (!streams) streamsBySender.set(this.#sender, streams = { running: 0, waiting: new Set() });
-    if (streams.running === STREAMS_PER_SENDER) return void streams.waiting.add(this);
+    if (!streams) streamsBySender.set(this.#sender, streams = { running: 0 });
+    if (streams.running === STREAMS_PER_SENDER) {
+      if (streams.last) streams.last.#next = this;
+      else streams.first = this;
+      streams.last = this;
+      return;
+    }
     streams.running++;
     this.#startStream();
     this.advance();
@@ -140,9 +147,12 @@ export class Inflow implements Chore {
     if (this.#consumed < pieces) return moved;
     removeChore(this);
     this.#finish();
-    const streams = streamsBySender.get(this.#sender)!, [next] = streams.waiting;
-    if (next && streams.waiting.delete(next)) next.#startStream();
-    else streams.running--;
+    const streams = streamsBySender.get(this.#sender)!, next = streams.first;
+    if (next) {
+      streams.first = next.#next;
+      if (next === streams.last) streams.last = undefined;
+      next.#startStream();
+    } else streams.running--;
     return true;
   }
 

@@ -20,7 +20,7 @@ const borrowed = new Map<number, SharedArrayBuffer>();
 let borrowedBytes = 0;
 
 /** The receives that wait for each buffer to be relayed. */
-const waiting = new Map<number, Set<(buffer: SharedArrayBuffer) => void>>();
+const waiting = new Map<number, { read(buffer: SharedArrayBuffer): void; giveUp(): void }[]>();
 
 function borrow(id: number, buffer: SharedArrayBuffer): void {
   if (!borrowed.has(id)) borrowedBytes += buffer.byteLength;
@@ -32,7 +32,7 @@ function borrow(id: number, buffer: SharedArrayBuffer): void {
   }
   const readers = waiting.get(id);
   waiting.delete(id);
-  readers?.forEach((read) => read(buffer));
+  readers?.forEach(({ read }) => read(buffer));
 }
 
 /** The launcher's thread may be busy. After this many ms, two copies beat waiting for its relay. */
@@ -47,15 +47,16 @@ export function withBuffer(
 ): void {
   const known = borrowed.get(id);
   if (known) return read(known);
-  const readers = waiting.get(id) ?? new Set(), deadline = performance.now() + RELAY_PATIENCE;
-  waiting.set(id, readers.add(read));
+  if (waiting.get(id)?.push({ read, giveUp })) return;
+  const readers = [{ read, giveUp }], deadline = performance.now() + RELAY_PATIENCE;
+  waiting.set(id, readers);
   ask();
   const stop = watch(() => {
     rankState.readMail(borrow);
     if (waiting.get(id) === readers) {
       if (performance.now() < deadline) return false;
-      if (readers.delete(read) && readers.size === 0) waiting.delete(id);
-      giveUp();
+      waiting.delete(id);
+      for (const reader of readers) reader.giveUp();
     }
     stop();
     return true;
