@@ -150,7 +150,7 @@ export class Objects implements ObjectCommunicator {
 
   allgather<T>(value: T): T[] {
     this.#context.enter("objects.allgather");
-    return this.#collect(op.ALLGATHER, op.ALLGATHERV, NONE, serialize(value))!;
+    return this.#collect(op.ALLGATHER, op.ALLGATHERV, NONE, pack(value))!;
   }
 
   scatter<T>(values: readonly T[] | undefined, options?: RootOptions): T {
@@ -177,7 +177,7 @@ export class Objects implements ObjectCommunicator {
   allreduce<T>(value: T, combine: (left: T, right: T) => T): T {
     checkCombine("objects.allreduce", combine);
     this.#context.enter("objects.allreduce");
-    const values = this.#collect<T>(op.ALLREDUCE, op.ALLGATHERV, NONE, serialize(value))!;
+    const values = this.#collect<T>(op.ALLREDUCE, op.ALLGATHERV, NONE, pack(value))!;
     return values.reduce((left, right) => combine(left, right));
   }
 
