@@ -3,7 +3,7 @@
 import { type ElementType, elementTypeNamedBy, elementTypeOf } from "../core/element_types.ts";
 import { copyElements } from "../core/element_types.ts";
 import { checkInteger, describe } from "../core/errors.ts";
-import { checkOptions, unknownOption } from "../core/options.ts";
+import { checkOptions, holdsOptions, unknownOption } from "../core/options.ts";
 import { BUILTIN_REDUCTIONS, builtinReduction, type Reduction } from "../core/reductions.ts";
 import { userReduction } from "../core/reductions.ts";
 import { checkData } from "../memory/data.ts";
@@ -43,9 +43,7 @@ function isPartOfResult(options: object, key: string): boolean {
 
 /** Throws unless `options` is an object whose keys are all among `known`. */
 export function checkKeys(action: string, options: object, known: readonly string[]): void {
-  if (typeof options !== "object" || (options as unknown[]).length !== undefined) {
-    checkOptions(action, options, known);
-  }
+  if (!holdsOptions(options)) checkOptions(action, options, known);
   for (const key in options) {
     if (known.includes(key) || (known.includes("tag") && isPartOfResult(options, key))) continue;
     throw unknownOption(action, key, known);
