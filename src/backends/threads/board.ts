@@ -163,6 +163,8 @@ export class Board {
         }
       }
     }
+    // Or every later call of a pool would check an idle communicator's last rounds again.
+    if (!isInCall) rounds.catchUp(this.lane, 0, 0);
   }
 
   /** Leaves the board, once the other ranks have been seen to agree. Never waits. */
