@@ -46,9 +46,9 @@ function newBlock(sizeClass: number, limit: number): number {
 function heapFull(used: number): MpiError {
   return new MpiError(
     "OUT_OF_MEMORY",
-    `Cannot hold another message: those not yet received fill ${
+    `Cannot hold another message or communicator: those not yet received or freed fill ${
       Math.round(used / 2 ** 20)
-    } MiB, all that the job's shared memory has for them; receive some, or pace the sender with ssend`,
+    } MiB, all that the job's shared memory has for them; receive or free some, or pace the sender with ssend`,
     { rank: rankState.rank },
   );
 }
