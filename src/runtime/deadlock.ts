@@ -22,6 +22,7 @@ export function declareStuck(armed: number, subject: Waitable): number {
   if ((armed & STUCK) !== 0) return armed;
   transport.audit();
   const record = threadRecord(setup.thread);
+  if (heap.load(record + BELL) !== armed) return 0;
   const call = subject.describe().slice(0, 400);
   const text = call === RETURNED_TEXT ? call : call + (subject.site ?? callSite());
   control.writeJson(record + WAIT_TEXT, WAIT_TEXT_BYTES, text);

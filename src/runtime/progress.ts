@@ -18,7 +18,7 @@ export interface Transport {
   poll(glances: number): boolean;
   /** Called before this rank sleeps, once it has asked to be woken. */
   beforeSleep(): void;
-  /** Looks for a disagreement that would explain a long wait better than "deadlock" does. */
+  /** Looks for whatever would end or explain a long wait better than "deadlock" does. */
   audit(): void;
 }
 

@@ -2,12 +2,27 @@ import { rankState } from "./rank_state.ts";
 
 const NAMED = 10;
 
+/** Things to warn of: the first few by name, and how many there are. */
+export class Tally {
+  readonly #named: string[] = [];
+  #count = 0;
+
+  add(item: string): void {
+    if (this.#count++ < NAMED) this.#named.push(item);
+  }
+
+  /** Warns, unless there are none, that this rank did `what` with them. */
+  warn(what: string): void {
+    if (this.#count === 0) return;
+    const named = this.#named.join("; ");
+    const rest = this.#count > NAMED ? `; and ${this.#count - NAMED} more` : "";
+    console.warn(`mpi4deno: warning: rank ${rankState.rank} ${what}: ${named}${rest}`);
+  }
+}
+
 /** Warns, unless there are no `items`, that this rank did `what` with them. It reads them all. */
 export function warnOf(what: string, items: Iterable<string>): void {
-  const named: string[] = [];
-  let count = 0;
-  for (const item of items) if (count++ < NAMED) named.push(item);
-  if (count === 0) return;
-  const rest = count > named.length ? `; and ${count - named.length} more` : "";
-  console.warn(`mpi4deno: warning: rank ${rankState.rank} ${what}: ${named.join("; ")}${rest}`);
+  const tally = new Tally();
+  for (const item of items) tally.add(item);
+  tally.warn(what);
 }

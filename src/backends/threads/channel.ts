@@ -17,7 +17,7 @@ import * as heapCopy from "../../runtime/heap_copy.ts";
 import { failJob, jobStopped } from "../../runtime/job.ts";
 import { worldBoard } from "../../runtime/layout.ts";
 import { progress } from "../../runtime/progress.ts";
-import { onReset, setup } from "../../runtime/rank_state.ts";
+import { setup } from "../../runtime/rank_state.ts";
 import * as tasks from "../../runtime/task.ts";
 import type { Task } from "../../runtime/task.ts";
 import { idle } from "../../runtime/wait.ts";
@@ -26,7 +26,8 @@ import * as cells from "./cells.ts";
 import { SharedCollectives } from "./collectives/component.ts";
 import * as engine from "./engine.ts";
 import { Group } from "./group.ts";
-import { type Mailbox, mailboxes, mailboxOf } from "./mailbox.ts";
+import { abandonMailboxes } from "./leftovers.ts";
+import { contexts, type Mailbox, openMailbox } from "./mailbox.ts";
 import { Outflow } from "./outflow.ts";
 import * as queues from "./queues.ts";
 import * as receiving from "./receive.ts";
@@ -40,10 +41,6 @@ const { listening, post } = engine;
 const { publish, reserve } = queues;
 const { envelopeOf, Receive } = receiving;
 const EAGER_BYTES = setup.tuning.eager_bytes;
-
-/** Above every context that this thread has used. */
-let nextContext = 2;
-onReset(() => nextContext = 2);
 
 /** A communicator's traffic between threads of one process. */
 export class ThreadsChannel implements Channel {
@@ -75,9 +72,8 @@ export class ThreadsChannel implements Channel {
     this.#group = group;
     this.#context = group.context;
     this.#threads = group.threads;
-    this.#messages = mailboxOf(group.context);
-    this.#parts = mailboxOf(group.context + 1);
-    this.#messages.isOpen = this.#parts.isOpen = true;
+    this.#messages = openMailbox(group.context);
+    this.#parts = openMailbox(group.context + 1);
     this.#board = new Board(group, boardOffset);
   }
 
@@ -183,14 +179,18 @@ export class ThreadsChannel implements Channel {
   }
 
   derive({ color, key, policy, exchange }: Derivation): ThreadsChannel | undefined {
-    const ours = Float64Array.of(color ?? -1, key, nextContext, Number(policy.buffers === "host"));
+    const ours = Float64Array.of(
+      color ?? -1,
+      key,
+      contexts.next,
+      Number(policy.buffers === "host"),
+    );
     const all = exchange(ours);
     const entries = Array.from(this.#threads, (thread, rank) => {
       const [color, key, context, hostOnly] = all.subarray(rank * ours.length);
       return { thread, rank, color, key: key!, context: context!, hostOnly };
     });
     const context = Math.max(...entries.map((entry) => entry.context));
-    nextContext = context + 2;
     const members = entries.filter((entry) => entry.color === color).sort((a, b) => a.key - b.key);
 
     // The first member makes the board, and a second exchange tells the others where it is.
@@ -212,14 +212,12 @@ export class ThreadsChannel implements Channel {
   free(): void {
     // A pool may already have wiped the heap for its next call.
     if (jobStopped()) return;
-    this.#messages.isOpen = this.#parts.isOpen = false;
-    for (const id of [this.#context, this.#context + 1]) {
-      if (mailboxes.get(id)?.arrivals === 0) mailboxes.delete(id);
-    }
     try {
+      abandonMailboxes(this.#context, this.#context + 1);
       this.#board.close();
-    } catch {
-      // A disagreement has stopped the job, and the launch reports it.
+    } catch (error) {
+      // The launch reports it.
+      failJob(error);
     }
   }
 }

@@ -44,8 +44,6 @@ class Sender {
 
 export class Mailbox {
   arrivals = 0;
-  /** Whether this rank has a communicator for it. */
-  isOpen = false;
   #indexed = 0;
   #first: Posted | undefined = undefined;
   #last: Posted | undefined = undefined;
@@ -93,12 +91,6 @@ export class Mailbox {
     if (newer) newer.older = older;
     else sender.newest = older;
     this.arrivals--;
-  }
-
-  *allArrivals(): Generator<Arrival> {
-    for (const { oldest } of this.#senders.values()) {
-      for (let arrival = oldest; arrival; arrival = arrival.newer) yield arrival;
-    }
   }
 
   addReceive(receive: Posted): void {
@@ -168,10 +160,29 @@ function earlier<T extends { order: number }>(a: T | undefined, b: T | undefined
 
 /** By context. A message may arrive before its communicator exists here, or after it is freed. */
 export const mailboxes = new Map<number, Mailbox>();
-onReset(() => mailboxes.clear());
+/** The contexts among those for which this rank has no communicator. */
+export const unowned = new Set<number>();
+onReset(() => {
+  mailboxes.clear();
+  unowned.clear();
+});
 
 export function mailboxOf(context: number): Mailbox {
   let mailbox = mailboxes.get(context);
-  if (!mailbox) mailboxes.set(context, mailbox = new Mailbox());
+  if (mailbox) return mailbox;
+  mailboxes.set(context, mailbox = new Mailbox());
+  unowned.add(context);
+  return mailbox;
+}
+
+/** Above every context that this thread has had a communicator for. The world's are 0 and 1. */
+export const contexts = { next: 0 };
+onReset(() => contexts.next = 0);
+
+/** The mailbox of a new communicator. */
+export function openMailbox(context: number): Mailbox {
+  const mailbox = mailboxOf(context);
+  unowned.delete(context);
+  contexts.next = context + 1;
   return mailbox;
 }

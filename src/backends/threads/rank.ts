@@ -8,13 +8,12 @@ import { onReset, setup } from "../../runtime/rank_state.ts";
 import { dropPendingReceives } from "../../runtime/request.ts";
 import type { Waitable } from "../../runtime/task.ts";
 import { idle } from "../../runtime/wait.ts";
-import { warnOf } from "../../runtime/warnings.ts";
 import type { RankBackend } from "../backend.ts";
 import { Board, boards, rounds } from "./board.ts";
 import { ThreadsChannel } from "./channel.ts";
 import { SharedCollectives } from "./collectives/component.ts";
 import { drainAll, engine } from "./engine.ts";
-import { dropArrivals } from "./leftovers.ts";
+import { dropUnreceived, releaseSenders } from "./leftovers.ts";
 import { answerIfAsked } from "./mismatch_sites.ts";
 import { isWaitingForBuffers, returnBuffers } from "./shared_buffers.ts";
 
@@ -44,9 +43,14 @@ transport.beforeSleep = () => {
 };
 
 // If ranks enter different collectives and none is kept waiting, the evidence is an unread post.
-transport.audit = () => {
+function auditBoards(): void {
   const busy = new Set(busyBoards().map(({ board }) => board));
   for (const board of boards.values()) board.audit(isGone, busy.has(board));
+}
+
+transport.audit = () => {
+  auditBoards();
+  releaseSenders();
 };
 
 /** The other ranks may need this one's part in the collectives that it has only started. */
@@ -61,7 +65,7 @@ function finishCollectives(): void {
 function dropLeftovers(): void {
   drainAll();
   dropPendingReceives();
-  warnOf("never received", dropArrivals());
+  dropUnreceived();
   // Every large message is now either being taken or has been refused.
   const subject = patiently(() => "a transfer, having returned");
   const isBusy = () => engine.listeners + engine.chores.length > 0 || isWaitingForBuffers();
@@ -81,7 +85,7 @@ export const threadsBackend: RankBackend = {
     heap.store(threadRecord(setup.thread) + HAS_RETURNED, allReturned);
     if ((heap.add(RETURNED, 1) + 1 | 0) === allReturned) control.wakeAll();
     for (let round = 0; heap.load(RETURNED) !== allReturned;) round = idle(round, OTHERS);
-    transport.audit();
+    auditBoards();
     Board.leaveSettled();
     dropLeftovers();
     returnBuffers();
