@@ -7,7 +7,7 @@ import { Context, pause } from "../../conformance/context.ts";
 import { expectElements } from "../../conformance/expect.ts";
 import { checkTransfer } from "../../conformance/messages.ts";
 import { sample } from "../../conformance/oracle.ts";
-import { accompliceOf, type Plan, planTrial } from "./fault_plan.ts";
+import { accompliceOf, type Plan } from "./fault_plan.ts";
 import { FAULTS, Watch } from "./faults.ts";
 
 /** A length that is past the thresholds. Forced ones are low, and cut long buffers very finely. */
@@ -114,8 +114,9 @@ export default async function trial(comm: Communicator, plan: Plan, words, path:
   }
 }
 
-const seed = new URL(import.meta.url).searchParams.get("seed");
-if (seed !== null) {
-  const { victim, fault } = planTrial(Number(seed));
-  if (rankState.rank === victim) await FAULTS[fault]?.();
+const told = new URL(import.meta.url).searchParams;
+if (told.has("fault") && rankState.rank === Number(told.get("victim"))) {
+  // It has no watch yet.
+  Deno.writeTextFileSync(told.get("timeFile"), String(Date.now()));
+  await FAULTS[told.get("fault")]();
 }

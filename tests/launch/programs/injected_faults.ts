@@ -12,21 +12,24 @@ using directory = tempDir();
 
 /** Returns the milliseconds from the fault to its error. */
 async function inject(plan: Plan): Promise<number> {
-  const { seed, scene, fault, ranks } = plan;
+  const { scene, fault, victim, ranks } = plan;
   if (plan.inPool && !pools.has(ranks)) pools.set(ranks, await Pool.start(RANK, { ranks }));
   const watch = new Watch(), signal = watch.signal();
   const args = [plan, watch.words, `${directory.path}/data`];
-  // A rank that is loading cannot reach the watch, so its delay counts from here.
-  watch.mark();
+  const failsToLoad = scene === "start-up" && fault !== "stop", timeFile = `${directory.path}/time`;
+  const module = failsToLoad ? `${RANK}?${new URLSearchParams({ fault, victim, timeFile })}` : RANK;
   if (fault === "stop") setTimeout(() => (watch.mark(), watch.fireSignal()), plan.delayMs);
   const job = plan.inPool
     ? pools.get(ranks).run("default", args, { signal })
-    : launch(scene === "start-up" ? `${RANK}?seed=${seed}` : RANK, { ranks, args, signal });
+    : launch(module, { ranks, args, signal });
   const hang = setTimeout(() => {
     console.log(JSON.stringify(plan), "hangs");
     Deno.exit(1);
   }, 30_000);
-  const error = await job.then(() => "no error", (error) => error), delay = watch.sinceMark();
+  const error = await job.then(() => "no error", (error) => error);
+  const delay = failsToLoad
+    ? Date.now() - Number(Deno.readTextFileSync(timeFile))
+    : watch.sinceMark();
   clearTimeout(hang);
   watch.end();
   const problem = problemWith(error, plan);
