@@ -3,6 +3,7 @@ import { assert, assertEquals, assertLess, assertRejects, assertStringIncludes }
 import { MpiError, Pool } from "../../../mod.ts";
 import { Random } from "../../support/random.ts";
 import { codeOf } from "./faults.ts";
+import { liveBytes } from "./pool_ranks.ts";
 
 const RANKS = import.meta.resolve("./pool_ranks.ts");
 
@@ -136,16 +137,17 @@ export const checks = {
     await using pool = await Pool.start(RANKS, { ranks: 2 });
     const threads = await pool.run("identify");
     const { signal } = new AbortController();
-    const residentAfter = async (calls: number) => {
+    const usageAfter = async (calls: number) => {
       for (let i = 0; i < calls; i++) await pool.run("nothing", [], { signal });
-      await pool.run("collectGarbage");
-      gc();
-      return Deno.memoryUsage().rss;
+      const ofRanks = await pool.run("liveBytes");
+      return { live: ofRanks.reduce((a, b) => a + b, liveBytes()), rss: Deno.memoryUsage().rss };
     };
-    const sizes = [await residentAfter(3000)];
-    while (sizes.length <= 5) sizes.push(await residentAfter(2000));
-    // V8's compiler adds some MB now and then, whereas a leak of 1 kB a call would show every time.
-    assertLess(Math.min(...sizes.slice(1).map((size, i) => size - sizes[i])), 2e6);
+    const usages = [await usageAfter(3000)];
+    while (usages.length <= 5) usages.push(await usageAfter(2000));
+    assertLess((usages[5].live - usages[1].live) / 8000, 50, "bytes of objects kept per call");
+    // V8's compiler adds some MB now and then, whereas a leak would show every time.
+    const growths = usages.slice(1).map(({ rss }, i) => rss - usages[i].rss);
+    assertLess(Math.min(...growths) / 2000, 200, "resident bytes added per call");
     assertEquals(await pool.run("identify"), threads);
   },
 

@@ -11,7 +11,12 @@ let kept: { world: Communicator; copy: Communicator };
 
 export function nothing() {}
 
-export const collectGarbage = () => gc();
+/** What this thread's objects and buffers take. */
+export function liveBytes(): number {
+  gc();
+  const { heapUsed, external } = Deno.memoryUsage();
+  return heapUsed + external;
+}
 
 /** Differs from thread to thread. */
 export const identify = () => instance;
