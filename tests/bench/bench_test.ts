@@ -70,6 +70,18 @@ Deno.test("verdicts() divides C's speed-up by ours, and one rank's time by the r
   ]);
 });
 
+Deno.test("verdicts() takes the worst growth, and each count of ranks on a busy machine", () => {
+  const found = verdicts({
+    "mpi4deno/growth": { "receives/waitAny:time": 9, "live-communicators:time": 1 },
+    "mpi4deno-no-ffi/busy": { "2": 0.9, "8": 0.7 },
+  });
+  assertEquals(found.map((verdict) => [verdict.value, verdict.detail, isMet(verdict)]), [
+    [9, "receives/waitAny", false],
+    [0.9, undefined, true],
+    [0.7, undefined, false],
+  ]);
+});
+
 Deno.test("missedCells() judges a small call by a difference and a large one by a ratio", () => {
   const missed = (cell, c, ours, python) =>
     missedCells({ libraries: { any: { [cell]: { c, ours, python } } } });
@@ -139,6 +151,7 @@ const workBySeries = new Map([
   ["mpi4deno/calls", COLD_CALLS],
   ["openmpi/calls", COLD_CALLS],
   ["mpi4deno/cold", ["iallreduce-awaited:16"]],
+  ["mpi4deno/growth", ["large-sends/Promise.all:time", "unreceived-messages:memory"]],
   ["mpi4deno/programs", trials],
   ["openmpi/programs", trials],
 ]);

@@ -14,6 +14,7 @@ const SHAPES: Partial<Record<Workload, { ranks: number; batchMs: number }>> = {
   "types": { ranks: 2, batchMs: LONG_BATCH_MS },
   "crowded": { ranks: 8, batchMs: LONG_BATCH_MS },
   "many-ranks": { ranks: 32, batchMs: 2 * LONG_BATCH_MS },
+  "busy": { ranks: 2, batchMs: 130 },
 };
 const CROWDED_CORES = 2;
 const DEADLINE_MS = 600_000;
@@ -92,6 +93,8 @@ async function commandLine(
   }
 
   const flags = contestant === "mpi4deno-no-ffi" ? ["--allow-read", "--allow-sys"] : ["-A"];
+  if (workload === "growth") flags.push("--v8-flags=--expose-gc");
+  if (workload === "busy" && contestant === "mpi4deno-no-ffi") flags.push("--allow-run=sh");
   const deno = (program: string, ...args: string[]) => [
     Deno.execPath(),
     ...denoRunArgs(programPath(program), args, flags),
@@ -103,6 +106,10 @@ async function commandLine(
       return deno("smallest_job.ts");
     case "pool":
       return deno("pool.ts", batchMs);
+    case "growth":
+      return deno("growth.ts", String(Number(batchMs) / BATCH_MS), ...cells);
+    case "busy":
+      return deno("busy.ts", batchMs, ...cells);
     case "matching":
     case "idle":
     case "flat":

@@ -34,6 +34,15 @@ export const REDUCTIONS = ["sum", "min", "max"];
 export const typeCell = (type: string, op: string) => `allreduce:${2 ** 20}:${type}:${op}`;
 const TYPE_CELLS = NUMERIC_TYPES.flatMap(({ name }) => REDUCTIONS.map((op) => typeCell(name, op)));
 
+export const GROWTH_CASES = [
+  ...["receives", "large-sends", "collectives"].flatMap((kind) =>
+    ["in-order", "reversed", "waitAny", "Promise.all"].map((way) => `${kind}/${way}`)
+  ),
+  ...["unreceived-messages", "live-communicators", "freed-communicators"],
+];
+const GROWTH_CELLS = GROWTH_CASES.flatMap((name) => [`${name}:time`, `${name}:memory`]);
+export const BUSY_RANKS = ["2", "3", "4", "8"];
+
 export type Contestant =
   | "mpi4deno"
   | "mpi4deno-no-ffi"
@@ -63,7 +72,9 @@ export type Workload =
   | "matching"
   | "idle"
   | "flat"
-  | "gibibyte";
+  | "gibibyte"
+  | "growth"
+  | "busy";
 
 export type Series = `${Contestant}/${Workload}`;
 
@@ -110,6 +121,8 @@ export const SECTIONS: Record<string, Needs> = {
   "idle": needs(["mpi4deno"], "idle", ["idle"]),
   "flat": needs(["mpi4deno"], "flat", ["flat"]),
   "gibibyte": needs(["mpi4deno", "mpi4deno-no-ffi"], "gibibyte", ["gibibyte"]),
+  "growth": needs(["mpi4deno", "mpi4deno-no-ffi"], "growth", GROWTH_CELLS),
+  "busy": needs(["mpi4deno", "mpi4deno-no-ffi"], "busy", BUSY_RANKS),
 };
 
 export function partsOf(series: Series): [Contestant, Workload] {

@@ -13,7 +13,7 @@ import {
   REWRITTEN,
   typeRatio,
 } from "./comparisons.ts";
-import { type Figures, REDUCTIONS, type Series } from "./sections.ts";
+import { BUSY_RANKS, type Figures, GROWTH_CASES, REDUCTIONS, type Series } from "./sections.ts";
 import { programRatios } from "./speed_ups.ts";
 import { geometricMean } from "./statistics.ts";
 import { problemLabel, PROBLEMS } from "./whole_programs.ts";
@@ -81,6 +81,33 @@ export function rewrittenVerdicts(figures: Figures): Verdict[] {
   return gridVerdicts(figures, REWRITTEN);
 }
 
+const FFI_SETTINGS = [["mpi4deno", "with FFI"], ["mpi4deno-no-ffi", "without FFI"]] as const;
+
+/** Linear growth gives 1 and quadratic 10. The limits leave room for caches and for collections. */
+function growthVerdicts(figures: Figures): Verdict[] {
+  return FFI_SETTINGS.flatMap(([contestant, setting]) =>
+    Object.entries({ time: 3, memory: 2 }).flatMap(([cost, limit]) => {
+      const ratios = GROWTH_CASES.map((name): [string, number] => [
+        name,
+        best(figures, `${name}:${cost}`, `${contestant}/growth`),
+      ]);
+      const subject = `An item's ${cost} at ten times the count, ${setting}: worst`;
+      return atMost(limit, subject, worstOf(measured(ratios)));
+    })
+  );
+}
+
+function busyVerdicts(figures: Figures): Verdict[] {
+  return FFI_SETTINGS.flatMap(([contestant, setting]) =>
+    BUSY_RANKS.map((ranks): Verdict => ({
+      subject: `Busy machine: rate over bare workers', ${ranks} ranks ${setting}`,
+      value: best(figures, ranks, `${contestant}/busy`),
+      bound: "at least",
+      limit: 0.8,
+    }))
+  );
+}
+
 export function otherVerdicts(figures: Figures): Verdict[] {
   const of = (cell: string, ...series: Series[]) => best(figures, cell, ...series);
   const ratio = (top: number, bottom: number) => ({
@@ -138,6 +165,8 @@ export function otherVerdicts(figures: Figures): Verdict[] {
       bound: "under",
       limit: 5,
     },
+    growthVerdicts(figures),
+    busyVerdicts(figures),
   ];
   return all.flat().filter(({ value }) => !Number.isNaN(value));
 }
