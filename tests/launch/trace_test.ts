@@ -116,3 +116,34 @@ Deno.test("a trace that cannot be written is refused before any rank starts", as
   const { stderr } = await runDeno(["run", "--allow-read", "-"], { stdin });
   assertStringIncludes(stderr, "t.json: pass --allow-write");
 });
+
+Deno.test("a trace changes no object, reads each getter once, and sizes each call", async () => {
+  using directory = tempDir();
+  const trace = `${directory.path}/trace.json`;
+  {
+    await using pool = await Pool.start(PROGRAM, { ranks: 2, trace });
+    assertEquals(await pool.run("crossObjects"), [[[1], 2], [[0], 2]]);
+  }
+  const sizes = readTracks(trace)["rank 0"].slice(-2).map(({ args }) => args.bytes);
+  assertEquals(sizes.map((bytes) => Math.floor(bytes / 100)), [800, 1]);
+});
+
+Deno.test("a span returns its work's result, and its slice holds the calls made in it", async () => {
+  using directory = tempDir();
+  const trace = `${directory.path}/trace.json`;
+  {
+    await using pool = await Pool.start(PROGRAM, { ranks: 1, trace });
+    assertEquals(await pool.run("spans"), [[1, 2]]);
+  }
+  const slices = JSON.parse(Deno.readTextFileSync(trace)).traceEvents.filter((e) => e.ph === "X");
+  assertEquals(slices.map(({ name }) => name), [
+    "cartesian",
+    "outer",
+    "grid.sub",
+    "awaited",
+    "allreduce",
+  ]);
+  for (const [span, call] of [slices.slice(1), slices.slice(3)]) {
+    assert(span.ts <= call.ts && call.ts + call.dur <= span.ts + span.dur + 0.01, span.name);
+  }
+});

@@ -38,3 +38,26 @@ export function unwrappedMethods(comm: Communicator) {
     Object.getOwnPropertyNames(prototype).filter((key) => prototype[key].name === key)
   );
 }
+
+/** Rank 0's receive ends while its own large value is still being sent. */
+export function crossObjects(comm: Communicator) {
+  let reads = 0;
+  const value = {
+    get array() {
+      reads++;
+      return new Float64Array(10_000).fill(comm.rank);
+    },
+  };
+  const incoming = comm.rank === 0 ? comm.objects.irecv() : void comm.probe();
+  comm.objects.send(value, 1 - comm.rank);
+  const { data } = incoming?.wait() ?? comm.objects.recv();
+  comm.objects.allgather(value);
+  comm.objects.allreduce("x".repeat(100), (left) => left);
+  return [[...new Set(data.array)], reads];
+}
+
+export async function spans(comm: Communicator) {
+  const grid = comm.cartesian([1]);
+  const size = comm.span("outer", () => grid.sub([true]).comm.size);
+  return [size, await comm.span("awaited", async () => (await null, comm.allreduce(2, "sum")))];
+}
