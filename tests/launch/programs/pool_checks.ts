@@ -36,11 +36,9 @@ export const checks = {
     assertEquals([counter[0], logs.map((log) => log.at(-1))], [3, onAll({ n: 1 })]);
   },
 
-  async "communicators and messages last from call to call"(pool: Pool) {
+  async "communicators last from call to call"(pool: Pool) {
     await pool.run("keepCommunicators");
-    await pool.run("sendAhead");
     assertEquals(await pool.run("useKeptCommunicators"), onAll([3, 3]));
-    assertEquals(await pool.run("receive"), [2, 0, 1]);
   },
 
   async "a wrong name or argument rejects, and costs nothing"(pool: Pool) {

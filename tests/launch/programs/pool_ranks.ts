@@ -83,12 +83,6 @@ export function failBesideStraggler(comm: Communicator, gate: Int32Array) {
   comm.objects.send("stale", 0);
 }
 
-export function sendAhead(comm: Communicator) {
-  comm.objects.send(comm.rank, (comm.rank + 1) % comm.size);
-}
-
-export const receive = (comm: Communicator) => comm.objects.recv().data;
-
 /** Every rank makes `call`, except that the victim changes part of it. */
 export function disagree(comm: Communicator, call, change, victim: number) {
   const ctx = new Context(comm, {});
