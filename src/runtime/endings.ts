@@ -2,6 +2,7 @@
 
 import { addWaiter, removeWaiter, Waiter } from "./await.ts";
 import { captureStack } from "./call_site.ts";
+import { activity, refuseInCombine } from "./pending.ts";
 import type { Task, Waitable } from "./task.ts";
 import { idle } from "./wait.ts";
 
@@ -40,6 +41,7 @@ export class Endings<T> implements Waitable {
 
   /** Blocks until there is one to hand out. */
   wait(): void {
+    if (activity.combining) refuseInCombine();
     for (let round = 0; this.#taken === this.#ended.length;) round = idle(round, this);
   }
 

@@ -152,6 +152,7 @@ export const checks = {
       expect(!unmatched.test());
       expectError(() => unmatched.wait(), TypeError, "inside combine");
       expectError(() => MpiRequest.waitAny([unmatched]), TypeError, "inside combine");
+      expectError(() => [...MpiRequest.completed([unmatched])], TypeError, "inside combine");
       total[0] += next[0];
     };
     if (comm.rank === 1) pause(20);
