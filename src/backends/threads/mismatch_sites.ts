@@ -16,6 +16,8 @@ const own = threadRecord(setup.thread);
 export type CallKey = string;
 
 function tell(calls: readonly CallKey[], site: string): void {
+  // A peer may be reading an earlier answer.
+  if (heap.load(own + SITE_STATE) === TOLD) return;
   control.writeJson(own + SITE_TEXT, SITE_TEXT_BYTES, { calls, site });
   heap.store(own + SITE_STATE, TOLD);
   Atomics.notify(heap.words, own + SITE_STATE >> 2);
