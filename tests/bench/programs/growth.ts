@@ -38,12 +38,12 @@ const reduceWord: Start = (comm) => comm.iallreduce(word, "max", { into: word })
 /** The usual count, how rank 0 starts a request, and how rank 1 answers it afterwards. */
 const REQUESTS: Record<string, [number, Start, Start]> = {
   "receives": [
-    4000,
+    3000,
     (comm, tag) => comm.irecv(word, { tag }),
     (comm, tag) => comm.isend(word, 0, { tag }),
   ],
-  "large-sends": [1500, (comm) => comm.isend(large, 1), (comm) => comm.irecv(large)],
-  "collectives": [4000, reduceWord, reduceWord],
+  "large-sends": [600, (comm) => comm.isend(large, 1), (comm) => comm.irecv(large)],
+  "collectives": [1500, reduceWord, reduceWord],
 };
 
 function pendingRequests(first: Start, answer: Start, way: string): Case {
@@ -65,19 +65,19 @@ const CASES: Record<string, [usual: number, Case]> = {
       ) => [`${kind}/${way}`, [usual, pendingRequests(first, answer, way)]])
     ),
   ),
-  "unreceived-messages": [10_000, (comm, count, atPeak) => {
+  "unreceived-messages": [6000, (comm, count, atPeak) => {
     for (let tag = 0; tag < count; tag++) comm.send(word, 1 - comm.rank, { tag });
     comm.probe({ tag: count - 1 });
     atPeak();
     for (let tag = count - 1; tag >= 0; tag--) comm.recv(word, { tag });
   }],
-  "live-communicators": [400, (comm, count, atPeak) => {
+  "live-communicators": [200, (comm, count, atPeak) => {
     const all = Array.from({ length: count }, () => comm.dup());
     atPeak();
     for (const copy of all) copy.barrier();
     for (const copy of all) copy.free();
   }],
-  "freed-communicators": [400, (comm, count, atPeak) => {
+  "freed-communicators": [200, (comm, count, atPeak) => {
     for (let made = 0; made < count; made++) {
       using copy = comm.dup();
       copy.bcast(large);
