@@ -1,6 +1,12 @@
 import { describe, MpiError } from "../core/errors.ts";
-import { addWaiter, forgetWaitersOfEnded, isAwaiting, removeWaiter, Waiter } from "./await.ts";
-import { captureStack } from "./call_site.ts";
+import {
+  addWaiter,
+  beginAwait,
+  forgetWaitersOfEnded,
+  isAwaiting,
+  removeWaiter,
+  Waiter,
+} from "./await.ts";
 import { Endings } from "./endings.ts";
 import * as requests from "./pending.ts";
 import type { Completion, Owner } from "./pending.ts";
@@ -11,7 +17,7 @@ import * as tasks from "./task.ts";
 import type { Task, Waitable } from "./task.ts";
 import * as waiting from "./wait.ts";
 
-const { activity, pending } = requests;
+const { activity, pending, refuseInCombine } = requests;
 const { DONE, PlainTask } = tasks;
 const { block, blockBriefly, idle } = waiting;
 const { isArray } = Array;
@@ -183,6 +189,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
     if (requests.length === 0) {
       throw new RangeError("Cannot waitAny: requests is empty; pass at least one request");
     }
+    if (activity.combining) refuseInCombine();
     // Without this, requests that end as they start would keep the others from being looked at.
     progress();
     let index = MpiRequest.#firstEnded(requests);
@@ -238,7 +245,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
 
   /** Whether the operation has ended, so that `wait()` would return or throw at once. */
   test(): boolean {
-    if (!this.#task.done) progress();
+    if (!this.#task.done && !activity.combining) progress();
     return this.#task.done;
   }
 
@@ -253,11 +260,11 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   /** Going through the event loop costs 25 µs or more, so a reply that is nearly here is worth a look. */
   static #look(request: MpiRequest): Error | undefined {
     try {
-      if (!request.#task.done && !isAwaiting()) blockBriefly(request.#task);
+      if (!request.#task.done && !isAwaiting() && !activity.combining) blockBriefly(request.#task);
     } catch {
       // The job has stopped, which the wait will report.
     }
-    return request.#task.done ? undefined : captureStack();
+    return request.#task.done ? undefined : beginAwait();
   }
 
   /** `stack` says where the user awaits it. */
@@ -310,9 +317,15 @@ function cancelledError(task: Task): MpiError {
   return new MpiError("CANCELLED", `The request ${task.describe()} was cancelled`, { rank });
 }
 
+const NAMED_REQUESTS = 8;
+
 function anyOf(tasks: () => Task[]): Waitable {
   return {
-    describe: () => `waitAny of ${tasks().map((task) => task.describe()).join(", ")}`,
+    describe() {
+      const all = tasks(), named = all.slice(0, NAMED_REQUESTS).map((task) => task.describe());
+      const more = all.length > named.length ? `, and ${all.length - named.length} more` : "";
+      return `waitAny of ${named.join(", ")}${more}`;
+    },
     missingRanks: () =>
       [...new Set(tasks().flatMap((task) => task.missingRanks()))].sort((a, b) => a - b),
   };
