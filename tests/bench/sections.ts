@@ -38,6 +38,15 @@ const TYPE_CELLS = NUMERIC_TYPES.flatMap(({ name }) => REDUCTIONS.map((op) => ty
 export const TASK_CELLS = ["one-at-a-time", "all-at-once", "large-arguments", "records", "uneven"];
 const TASK_CHECKS = ["map-speed-up", "task-growth", "stream-growth", "idle-pool"];
 
+export const GROWTH_CASES = [
+  ...["receives", "large-sends", "collectives"].flatMap((kind) =>
+    ["in-order", "reversed", "waitAny", "Promise.all"].map((way) => `${kind}/${way}`)
+  ),
+  ...["unreceived-messages", "live-communicators", "freed-communicators"],
+];
+const GROWTH_CELLS = GROWTH_CASES.flatMap((name) => [`${name}:time`, `${name}:memory`]);
+export const BUSY_RANKS = ["2", "3", "4", "8"];
+
 export type Contestant =
   | "mpi4deno"
   | "mpi4deno-no-ffi"
@@ -70,7 +79,9 @@ export type Workload =
   | "matching"
   | "idle"
   | "flat"
-  | "gibibyte";
+  | "gibibyte"
+  | "growth"
+  | "busy";
 
 export type Series = `${Contestant}/${Workload}`;
 
@@ -121,6 +132,8 @@ export const SECTIONS: Record<string, Needs> = {
   "idle": needs(["mpi4deno"], "idle", ["idle"]),
   "flat": needs(["mpi4deno"], "flat", ["flat"]),
   "gibibyte": needs(["mpi4deno", "mpi4deno-no-ffi"], "gibibyte", ["gibibyte"]),
+  "growth": needs(["mpi4deno", "mpi4deno-no-ffi"], "growth", GROWTH_CELLS),
+  "busy": needs(["mpi4deno", "mpi4deno-no-ffi"], "busy", BUSY_RANKS),
 };
 
 export function partsOf(series: Series): [Contestant, Workload] {
