@@ -28,6 +28,14 @@ export const CUDART_SYMBOLS = {
     parameters: [/* to */ "usize", "usize", /* bytes */ "usize", "i32", /* stream */ "usize"],
     result: "i32",
   },
+  cudaMemcpy2DAsync: {
+    // deno-fmt-ignore
+    parameters: [
+      /* to, pitch */ "usize", "usize", /* from, pitch */ "usize", "usize",
+      /* width, height */ "usize", "usize", "i32", /* stream */ "usize",
+    ],
+    result: "i32",
+  },
   cudaMemcpyPeerAsync: {
     parameters: [/* to */ "usize", "i32", /* from */ "usize", "i32", "usize", /* stream */ "usize"],
     result: "i32",

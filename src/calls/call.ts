@@ -1,7 +1,7 @@
 // The one record of a collective call: its checked arguments, which every component takes, and the
 // task that a rank waits for.
 
-import { elementCount, type Located, overlapOffset, viewsAmong } from "../core/buffers.ts";
+import { elementCount, type Located, onHost, overlapOffset, viewsAmong } from "../core/buffers.ts";
 import { evenCounts, totalOf } from "../core/counts.ts";
 import type { ElementType, TypedArray } from "../core/element_types.ts";
 import type { Reduction } from "../core/reductions.ts";
@@ -195,6 +195,8 @@ export function cutOf(call: Call<Located>, size: number): readonly number[] {
 export function overlapsBadly(call: Call, rank: number): boolean {
   const { input, operation, recvCounts } = call, output = call.output ?? call.caller?.into;
   if (!input || !output || operation.result === "data") return false;
+  // Whoever passes scattered elements has seen to their overlap.
+  if (!onHost(input) || !onHost(output)) return false;
   const offset = overlapOffset(input, output, call.type);
   if (offset === undefined) return false;
   if (operation.cut !== WHOLE || (operation.varies && !recvCounts)) return true;

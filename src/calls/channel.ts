@@ -68,6 +68,9 @@ export interface Channel {
   /** Whether a pending receive is written to by address, so that its target must not shrink. */
   readonly exposesTargets: boolean;
 
+  /** Set if it can move scattered host elements without their being packed first. */
+  readonly inPlace?: InPlace;
+
   /** The back end's own collectives. `basic` is for the calls that it leaves to messages. */
   offer(policy: MemoryPolicy, basic: Collectives): Offer & { readonly name: "shared" | "mpi" };
 
@@ -107,6 +110,38 @@ export interface Channel {
   /** Local, and never throws. It is called once no request on the channel is pending. */
   free(): void;
 }
+
+/** What a channel offers if its messages take `Scattered` buffers. */
+export interface InPlace {
+  /** Its collectives take them too from this size on, unless they fold by a user's operation. */
+  readonly collectiveBytes: number;
+  /** The messages of an exchange, which match each other in order, and nothing else. */
+  send(data: Located, type: ElementType, count: number, dest: number, mode: SendMode): Task<void>;
+  /** Unless a message has the target's very type and length, it is a MISMATCH and writes nothing. */
+  recv(
+    target: Located | undefined,
+    type: ElementType,
+    count: number,
+    source: number,
+    verb: string,
+  ): Task<Received>;
+}
+
+/** The error for a block of an exchange that is not what its receiver expects. */
+export function wrongPartError(
+  verb: string,
+  [receiver, expected]: Block,
+  [sender, given]: Block,
+): MpiError {
+  return new MpiError(
+    "MISMATCH",
+    `Ranks disagree on a collective call: rank ${receiver} expected ${expected} in ${verb}, but rank ${sender} gave ${given}`,
+    { rank: receiver },
+  );
+}
+
+/** A rank of the world, and a type and length as in `Int32Array[4]`. */
+type Block = readonly [rank: number, shape: string];
 
 /** The call that a send belongs to. Only "ssend" must wait for its receive. */
 export type SendMode = "send" | "ssend" | "isend" | "sendrecv";

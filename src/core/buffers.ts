@@ -2,8 +2,8 @@ import { addressOf, hasLibc } from "../../ffi/libc.ts";
 import { type ElementType, lengthOf, type TypedArray } from "./element_types.ts";
 
 /**
- * A caller's buffer that the CPU must not touch. Transports move it through these methods, in
- * pieces of rising offset, and then call `finish`.
+ * A caller's buffer that is no array to the CPU: device memory, or scattered elements. Transports
+ * move it through these methods, in pieces of rising offset, and then call `finish`.
  */
 export abstract class DeviceBuffer {
   abstract readonly type: ElementType;
@@ -17,6 +17,11 @@ export abstract class DeviceBuffer {
   abstract write(byteOffset: number, fromAddress: number, bytes: number, onDevice: boolean): void;
   /** Completes the writes and releases whatever the transfer held. */
   abstract finish(): void;
+
+  /** The caller's array that it lies in, if there is one. */
+  get view(): ArrayBufferView | undefined {
+    return undefined;
+  }
 
   /** A copy in host memory. */
   toArray(): TypedArray {
@@ -34,7 +39,8 @@ export type Located = TypedArray | DeviceBuffer;
 export const onHost = ArrayBuffer.isView as unknown as (buffer: Located) => buffer is TypedArray;
 
 export function viewsAmong(...values: unknown[]): ArrayBufferView[] {
-  return values.filter((value) => ArrayBuffer.isView(value));
+  return values.map((value) => value instanceof DeviceBuffer ? value.view : value)
+    .filter((value) => ArrayBuffer.isView(value));
 }
 
 export function elementCount(buffer: Located): number {

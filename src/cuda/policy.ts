@@ -18,7 +18,8 @@ const addressOfData = (data: Data) => isArray(data) ? addressOf(data) : addressO
 /** Views of pinned memory, which the host uses like any other but whose results are pinned too. */
 const pinnedViews = new WeakSet<TypedArray>();
 
-function kindOf(located: Located): AllocatedKind {
+/** The kind to allocate, for memory like that which was found. */
+export function kindOf(located: Located): AllocatedKind {
   if (onHost(located)) return pinnedViews.has(located) ? "cuda:host" : "mpi:alloc_mem";
   return (located as CudaBuffer).device === EVERY_DEVICE ? "cuda:managed" : "cuda:device";
 }

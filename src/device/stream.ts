@@ -51,6 +51,28 @@ export class Stream {
     if (code !== 0) check(`copy ${bytes} bytes`, "cudaMemcpyAsync", code);
   }
 
+  /** Queues `count` copies, whose addresses are a pitch apart. No pitch is less than `bytes`. */
+  copyRows(
+    to: number,
+    toPitch: number,
+    from: number,
+    fromPitch: number,
+    bytes: number,
+    count: number,
+  ): void {
+    const code = this.#api.cudaMemcpy2DAsync(
+      BigInt(to),
+      BigInt(toPitch),
+      BigInt(from),
+      BigInt(fromPitch),
+      BigInt(bytes),
+      BigInt(count),
+      CUDA.cudaMemcpyDefault,
+      this.handle,
+    );
+    if (code !== 0) check(`copy ${count} runs of ${bytes} bytes`, "cudaMemcpy2DAsync", code);
+  }
+
   /** Queues a copy from one device's memory to another's, which needs no peer access. */
   copyBetween(to: number, toDevice: number, from: number, fromDevice: number, bytes: number): void {
     const code = this.#api.cudaMemcpyPeerAsync(

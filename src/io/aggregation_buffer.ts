@@ -1,5 +1,5 @@
-import { type Access, runsOf } from "./layout.ts";
-import { copyRuns, Lanes } from "./strided_copy.ts";
+import { type Access, runsOf } from "../core/layout.ts";
+import { copyRuns, Lanes } from "../core/strided_copy.ts";
 
 /** An aggregator's copy of a part of the file, with a record of which bytes the ranks have given. */
 export class AggregationBuffer {
@@ -25,12 +25,12 @@ export class AggregationBuffer {
     const lanes = new Lanes(packed);
     for (const { offset, at, bytes, count, stride } of runsOf(access)) {
       const start = offset - this.#from;
-      const spread = { lanes: this.#lanes, at: start, stride };
-      const dense = { lanes, at, stride: bytes };
+      const spread = { at: start, stride };
+      const dense = { at, stride: bytes };
       if (intoWindow) {
-        copyRuns(spread, dense, bytes, count);
+        copyRuns(this.#lanes, spread, lanes, dense, bytes, count);
         this.#mark(start | 0, stride | 0, bytes | 0, count | 0);
-      } else copyRuns(dense, spread, bytes, count);
+      } else copyRuns(lanes, dense, this.#lanes, spread, bytes, count);
     }
   }
 

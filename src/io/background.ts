@@ -11,7 +11,7 @@ import { Task } from "../runtime/task.ts";
 import { reserveDescriptors } from "./descriptors.ts";
 import type { Handle } from "./handle.ts";
 import { DONE, ioThreadEntry, LEFT_TO_RANK, type Order, QUEUED, RUNNING } from "./io_thread.ts";
-import { type Access, isContiguous } from "./layout.ts";
+import { type Access, isContiguous } from "../core/layout.ts";
 import type { LostWrites } from "./lost_writes.ts";
 import type { Payload } from "./payload.ts";
 import { type Span, spanOf } from "./plan.ts";

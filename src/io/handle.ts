@@ -1,4 +1,4 @@
-import { type Access, runsOf } from "./layout.ts";
+import { type Access, runsOf } from "../core/layout.ts";
 
 /** Some systems refuse a read or write of 2 GiB. */
 const MAX_CALL_BYTES = 2 ** 30;

@@ -1,7 +1,7 @@
 // The thread that carries out a rank's nonblocking transfers, and what the two share.
 
 import { Handle } from "./handle.ts";
-import type { Access } from "./layout.ts";
+import type { Access } from "../core/layout.ts";
 
 /** Whoever takes a transfer out of QUEUED carries it out. */
 export const QUEUED = 0, RUNNING = 1, DONE = 2, LEFT_TO_RANK = 3;

@@ -13,7 +13,7 @@ import { createRequest, type MpiRequest } from "../runtime/request.ts";
 import { BackgroundTransfer, finishAllWrites, finishTransfers } from "./background.ts";
 import type { Handle } from "./handle.ts";
 import { checkHints, defaultHints, type Hints, mergeHints } from "./hints.ts";
-import { type Access, clip } from "./layout.ts";
+import { type Access, clip } from "../core/layout.ts";
 import { LostWrites } from "./lost_writes.ts";
 import { checkOpen, type OpenOptions, type OpenRequest, openTogether } from "./open.ts";
 import { Payload } from "./payload.ts";

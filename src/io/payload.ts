@@ -5,7 +5,7 @@ import { bytesOf, type ElementType } from "../core/element_types.ts";
 import { type Data, retain } from "../memory/memory.ts";
 import { runBlocking } from "../runtime/steps.ts";
 import type { Handle } from "./handle.ts";
-import type { Access } from "./layout.ts";
+import type { Access } from "../core/layout.ts";
 
 /** A caller's buffer as bytes, wherever it lives. Device memory passes through pinned pieces. */
 export class Payload {

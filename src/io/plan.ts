@@ -2,7 +2,7 @@
 // the same accesses and hints.
 
 import type { Hints } from "./hints.ts";
-import { type Access, clip, isContiguous, offsetOf } from "./layout.ts";
+import { type Access, clip, isContiguous, offsetOf } from "../core/layout.ts";
 
 /** Sharing out less than this among more aggregators only makes the file's accesses small. */
 const MIN_SHARE_BYTES = 2 ** 20;

@@ -9,7 +9,7 @@ import { allocScratch, type Memory } from "../memory/memory.ts";
 import { failJob } from "../runtime/job.ts";
 import type { Handle } from "./handle.ts";
 import type { Hints } from "./hints.ts";
-import { type Access, clip } from "./layout.ts";
+import { type Access, clip } from "../core/layout.ts";
 import type { Payload } from "./payload.ts";
 import { rounds, type Span, spanOf, windowBytesFor } from "./plan.ts";
 import { agree, asIoError, type Team } from "./team.ts";

@@ -6,14 +6,14 @@ import {
 } from "../core/element_types.ts";
 import { checkInteger, describe } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
+import { checkSubarray } from "../core/layout_checks.ts";
 import {
   type Access,
   contiguousLayout,
   type Layout,
   offsetOf,
-  type Subarray,
   subarrayLayout,
-} from "./layout.ts";
+} from "../core/layout.ts";
 
 /** The part of a file that this rank sees, as one run of `type` elements from byte `offset` on. */
 export interface FileView {
@@ -25,8 +25,6 @@ export interface FileView {
   subarray?: { shape: readonly number[]; start: readonly number[]; count: readonly number[] };
 }
 
-const SUBARRAY_KEYS = ["shape", "start", "count"] as const;
-
 /** A view that has been checked. */
 export interface View {
   readonly type: ElementType;
@@ -35,45 +33,6 @@ export interface View {
 
 export function wholeFile(): View {
   return { type: UINT8, layout: contiguousLayout(0) };
-}
-
-function checkSubarray(action: string, subarray: Subarray, type: ElementType): Subarray {
-  checkOptions(action, subarray, SUBARRAY_KEYS, "subarray");
-  for (const name of SUBARRAY_KEYS) {
-    const list = subarray?.[name];
-    if (!Array.isArray(list)) {
-      throw new TypeError(
-        `Cannot ${action}: subarray.${name} is ${describe(list)}; pass an array of integers`,
-      );
-    }
-    if (list.length !== subarray.shape.length) {
-      throw new RangeError(
-        `Cannot ${action}: subarray.${name} has ${list.length} entries and subarray.shape ` +
-          `${subarray.shape.length}; pass one for each dimension`,
-      );
-    }
-    for (const [axis, value] of list.entries()) {
-      checkInteger(action, `subarray.${name}[${axis}]`, value, 0);
-    }
-  }
-  const { shape, start, count } = subarray;
-  const axis = shape.findIndex((extent, axis) => start[axis]! + count[axis]! > extent);
-  if (axis >= 0) {
-    throw new RangeError(
-      `Cannot ${action}: in dimension ${axis}, start ${start[axis]} and count ${count[axis]} ` +
-        `reach past the shape's ${shape[axis]}; pass a block that lies inside [${
-          shape.join(", ")
-        }]`,
-    );
-  }
-  if (shape.reduce((bytes, extent) => bytes * extent, type.bytes) > Number.MAX_SAFE_INTEGER) {
-    throw new RangeError(
-      `Cannot ${action}: the shape [${
-        shape.join(", ")
-      }] has 2^53 bytes or more; pass a smaller one`,
-    );
-  }
-  return subarray;
 }
 
 export function checkView(action: string, view: FileView): View {

@@ -48,6 +48,9 @@ export let checkLive: (memory: Memory, action?: string) => void;
 export let retain: (data: Data) => () => void;
 /** The address of the first element; 0 without FFI permission. Use it within the present call. */
 export let addressOfMemory: (memory: Memory) => number;
+
+/** Whether it is of a CUDA kind, as given or as looked up. */
+export let isCudaMemory: (memory: Memory) => boolean;
 /** A view of memory that the caller knows to be live or retained, and in the host's reach. */
 export let hostViewOf: <T extends TypedArray>(memory: Memory<T>) => T;
 /** Host memory for the runtime's own use. The caller frees it, and keeps no view of it after. */
@@ -99,6 +102,7 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
       spare(memory);
       return memory.#address();
     };
+    isCudaMemory = (memory) => memory.#isCuda();
     hostViewOf = (memory) => memory.#hostView();
     allocScratch = (type, length) => {
       const backing = new ScratchBacking(HOST_KIND, allocatorFor(HOST_KIND), length * type.bytes);

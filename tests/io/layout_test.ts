@@ -1,5 +1,5 @@
 import { assertEquals } from "@std/assert";
-import { bytesBefore, offsetOf, runsOf, subarrayLayout } from "../../src/io/layout.ts";
+import { bytesBefore, offsetOf, runsOf, subarrayLayout } from "../../src/core/layout.ts";
 import { AggregationBuffer } from "../../src/io/aggregation_buffer.ts";
 import { Random } from "../support/random.ts";
 import { offsetsOf, randomBlock, randomShape } from "./oracle.ts";

@@ -1,6 +1,6 @@
 import type { Call, Collectives } from "../../calls/call.ts";
 import { type Channel, type Derivation, describeMatch } from "../../calls/channel.ts";
-import type { Envelope, Received, SendMode } from "../../calls/channel.ts";
+import type { Envelope, InPlace, Received, SendMode } from "../../calls/channel.ts";
 import * as buffers from "../../core/buffers.ts";
 import type { Located } from "../../core/buffers.ts";
 import {
@@ -18,12 +18,14 @@ import { failJob, jobStopped } from "../../runtime/job.ts";
 import { worldBoard } from "../../runtime/layout.ts";
 import { progress } from "../../runtime/progress.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
+import { Scattered } from "../../runtime/scattered.ts";
 import * as tasks from "../../runtime/task.ts";
 import type { Task } from "../../runtime/task.ts";
 import { idle } from "../../runtime/wait.ts";
 import { Board, createBoard } from "./board.ts";
 import * as cells from "./cells.ts";
 import { SharedCollectives } from "./collectives/component.ts";
+import { scatteredBytesFor } from "./collectives/long.ts";
 import * as engine from "./engine.ts";
 import { Group } from "./group.ts";
 import { type Mailbox, mailboxes, mailboxOf } from "./mailbox.ts";
@@ -38,8 +40,11 @@ const { DONE } = tasks;
 const { EAGER } = cells;
 const { listening, post } = engine;
 const { publish, reserve } = queues;
-const { envelopeOf, Receive } = receiving;
+const { envelopeOf, ExactReceive, Receive } = receiving;
 const EAGER_BYTES = setup.tuning.eager_bytes;
+
+/** The parts of long collectives have the tags 0 and 1. */
+const EXCHANGE_TAG = 2;
 
 /** Above every context that this thread has used. */
 let nextContext = 2;
@@ -61,6 +66,7 @@ export class ThreadsChannel implements Channel {
   readonly #messages: Mailbox;
   readonly #parts: Mailbox;
   readonly #board: Board;
+  #inPlace: InPlace | undefined;
 
   static world(policy: MemoryPolicy): ThreadsChannel {
     const threads = Array.from({ length: setup.threads }, (_, thread) => thread);
@@ -79,6 +85,29 @@ export class ThreadsChannel implements Channel {
     this.#parts = mailboxOf(group.context + 1);
     this.#messages.isOpen = this.#parts.isOpen = true;
     this.#board = new Board(group, boardOffset);
+  }
+
+  get inPlace(): InPlace {
+    return this.#inPlace ??= {
+      collectiveBytes: scatteredBytesFor(this.size),
+      send: (data, type, count, dest, mode) =>
+        this.send(data, type, count, dest, EXCHANGE_TAG, mode, this.#context + 1),
+      recv: (target, type, count, source, verb) => {
+        const group = this.#group, parts = this.#parts, from = this.#threads[source]!;
+        const receive = new ExactReceive(
+          group,
+          parts,
+          target,
+          type,
+          count,
+          from,
+          EXCHANGE_TAG,
+          verb,
+        );
+        post(parts, receive);
+        return receive;
+      },
+    };
   }
 
   offer(_policy: MemoryPolicy, basic: Collectives): ReturnType<Channel["offer"]> {
@@ -101,7 +130,8 @@ export class ThreadsChannel implements Channel {
     const bytes = count * type.bytes;
     if (bytes > EAGER_BYTES || mode === "ssend") {
       // A rank cannot wait for its own receive, so such a message gets a copy to wait in.
-      const copy = mode === "send" && dest === this.rank && onHost(data) && copyOf(data, type);
+      const copy = mode === "send" && dest === this.rank &&
+        (onHost(data) ? copyOf(data, type) : data instanceof Scattered && data.toArray());
       const outflow = new Outflow(this.#group, context, copy || data, type, count, dest, tag, mode);
       return copy ? DONE : outflow;
     }

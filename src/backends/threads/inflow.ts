@@ -10,9 +10,11 @@ import { copyOut } from "../../runtime/heap_copy.ts";
 import { beginCopy, copyAcross, endCopy, failJob, throwIfStopped } from "../../runtime/job.ts";
 import { wake } from "../../runtime/job.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
+import { Scattered } from "../../runtime/scattered.ts";
 import { crowded } from "../../runtime/spin.ts";
 import * as at from "./cells.ts";
 import { type Chore, engine, removeChore, reply } from "./engine.ts";
+import { copyMapped, mapAdvertised, mapOwn, unmapAll } from "./mapping.ts";
 import {
   copyShare,
   ringOffset,
@@ -58,7 +60,9 @@ export class Inflow implements Chore {
     if (kind === at.STREAMED) this.#queueStream();
     else if (kind === at.IN_SHARED_BUFFER) this.#readSharedBuffer(id, address);
     else {
-      if (kind === at.AT_ADDRESS && onHost(target)) this.#pull(addressOf(target), address);
+      if (kind === at.AT_ADDRESS && onHost(target) && address >= 0) {
+        this.#pull(addressOf(target), address);
+      } else if (address < 0 || target instanceof Scattered) this.#pullScattered(address);
       else this.#copyWithDevice(policy, address, kind === at.ON_DEVICE ? id : undefined);
       this.#finish();
     }
@@ -81,6 +85,17 @@ export class Inflow implements Chore {
     }
   }
 
+  #pullScattered(advertised: number): void {
+    const target = this.#target, bytes = this.#bytes;
+    const onDevice = !onHost(target) && !(target instanceof Scattered);
+    const landing = onDevice ? new Uint8Array(bytes) : target as TypedArray | Scattered;
+    beginCopy();
+    copyMapped(mapOwn(landing), mapAdvertised(advertised), bytes);
+    endCopy();
+    unmapAll();
+    if (onDevice) target.write(0, mapOwn(landing), bytes, false);
+  }
+
   #copyWithDevice(policy: MemoryPolicy, from: number, fromDevice: number | undefined): void {
     const target = this.#target;
     try {
@@ -101,7 +116,9 @@ export class Inflow implements Chore {
   #readSharedBuffer(id: number, byteOffset: number): void {
     const type = this.#type, count = this.#bytes / type.bytes;
     const read = (buffer: SharedArrayBuffer) => {
-      copyElements(this.#target as TypedArray, new type.array(buffer, byteOffset, count));
+      const target = this.#target, source = new type.array(buffer, byteOffset, count);
+      if (target instanceof Scattered) target.copyFrom(source, 0);
+      else copyElements(target as TypedArray, source);
       this.#finish();
     };
     const ask = () => reply(this.#sender, at.WANT_BUFFER, this.#block);

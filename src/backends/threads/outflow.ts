@@ -11,10 +11,12 @@ import { heap } from "../../runtime/heap.ts";
 import { copyPartIn } from "../../runtime/heap_copy.ts";
 import { wake } from "../../runtime/job.ts";
 import { onReset, rankState, setup } from "../../runtime/rank_state.ts";
+import { Scattered } from "../../runtime/scattered.ts";
 import { Task } from "../../runtime/task.ts";
 import * as at from "./cells.ts";
 import { bareCell, type Chore, engine, listen, removeChore, sending } from "./engine.ts";
 import type { Group } from "./group.ts";
+import { advertise, retract } from "./mapping.ts";
 import { copyShare, ringBytes, ringOffset, STREAM_BYTES, streamPieces } from "./message_pieces.ts";
 import { publish } from "./queues.ts";
 import { idOfBuffer } from "./shared_buffers.ts";
@@ -26,6 +28,9 @@ const { ffi, thread, tuning } = setup;
 const EARLY_RINGS = 16;
 let rings = 0;
 onReset(() => rings = 0);
+
+/** Shorter runs waste much of each cache line that crosses cores, so a sender who waits packs them. */
+const PULLED_RUN_BYTES = 256;
 
 export class Outflow extends Task<void> implements Chore {
   readonly #group: Group;
@@ -58,7 +63,8 @@ export class Outflow extends Task<void> implements Chore {
     this.#tag = tag;
     this.#mode = mode;
     // A streamed message needs its sender's attention, which that of an isend may not be getting.
-    const staged = mode === "isend" && !onHost(data) && !group.sharesDevices;
+    const staged = mode === "isend" && !onHost(data) && !group.sharesDevices &&
+      !(data instanceof Scattered);
     this.#data = staged ? data.toArray() : data;
     this.#type = type;
     const cell = bareCell(this.#to, FOR_MESSAGES);
@@ -77,6 +83,12 @@ export class Outflow extends Task<void> implements Chore {
   #offer(cell: number): number {
     const data = this.#data;
     if (!onHost(data)) {
+      if (data instanceof Scattered) {
+        const waits = this.#mode === "send" || this.#mode === "sendrecv";
+        if (!ffi || (waits && data.layout.runBytes < PULLED_RUN_BYTES)) return at.STREAMED;
+        doubles[cell + at.ADDRESS >> 3] = this.#address = advertise(data);
+        return at.AT_ADDRESS;
+      }
       if (!this.#group.sharesDevices) return at.STREAMED;
       data.settle();
       doubles[cell + at.ADDRESS >> 3] = data.address;
@@ -146,7 +158,10 @@ export class Outflow extends Task<void> implements Chore {
       freeBlock(this.#ring, ringBytes(this.#bytes), thread);
       rings--;
     }
-    if (!onHost(this.#data)) this.#data.finish();
+    if (!onHost(this.#data)) {
+      retract(this.#address);
+      this.#data.finish();
+    }
     this.resolve();
   }
 

@@ -141,3 +141,27 @@ export class Receive extends Task<Received> implements Posted {
     return this.group.candidates(this.source);
   }
 }
+
+/** A receive in an exchange, whose message must fill its target. */
+export class ExactReceive extends Receive {
+  override accept(cell: number): void {
+    const { target, type, capacity } = this, head = words[cell >> 2]!;
+    const bytes = at.kindOf(head) === EAGER ? head >> 8 : doubles[cell + at.BYTE_LENGTH >> 3]!;
+    const sent = types.ELEMENT_TYPES[at.typeCodeOf(head)]!;
+    if (sent === type && (target === undefined || bytes === capacity * type.bytes)) {
+      return super.accept(cell);
+    }
+    const { group, from, tag } = this;
+    discard(cell);
+    // An empty part has no type to agree on.
+    if (bytes === 0 && capacity === 0) {
+      const data = target ?? new type.array(0);
+      return void this.resolve({ data, source: group.ranks[from]!, tag, count: 0 });
+    }
+    this.reject(channel.wrongPartError(
+      this.verb,
+      [group.threads[group.rank]!, target ? `${type.name}[${capacity}]` : type.name],
+      [from, `${sent.name}[${bytes / sent.bytes}]`],
+    ));
+  }
+}

@@ -185,6 +185,20 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   });
 }
 
+cudaError_t cudaMemcpy2DAsync(void* to, size_t toPitch, const void* from, size_t fromPitch,
+                              size_t width, size_t height, cudaMemcpyKind kind,
+                              cudaStream_t stream) {
+  return call(__func__, [&] {
+    const bool fits = width <= toPitch && width <= fromPitch && (toPitch | fromPitch) >> 31 == 0;
+    cudaError_t code = kind == cudaMemcpyDefault && fits ? cudaSuccess : cudaErrorInvalidValue;
+    for (size_t row = 0; row < height && code == cudaSuccess; row++) {
+      code = queueCopy(static_cast<char*>(to) + row * toPitch,
+                       static_cast<const char*>(from) + row * fromPitch, width, stream);
+    }
+    return code;
+  });
+}
+
 cudaError_t cudaMemcpyPeerAsync(void* to, int toDevice, const void* from, int fromDevice,
                                 size_t bytes, cudaStream_t stream) {
   return call(__func__, [&] {

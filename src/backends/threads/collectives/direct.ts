@@ -1,7 +1,6 @@
 // Long collectives in which every rank does a share of the work, in all ranks' buffers. Each is two
 // meetings and no intermediate copy. Costs are for p ranks and n bytes.
 
-import { addressOf } from "../../../../ffi/libc.ts";
 import { type Call, resultRange } from "../../../calls/call.ts";
 import * as op from "../../../calls/operations.ts";
 import { fillIdentity } from "../../../core/reductions.ts";
@@ -12,12 +11,14 @@ import * as job from "../../../runtime/job.ts";
 import { SCRATCH_HALF } from "../../../runtime/layout.ts";
 import { setup } from "../../../runtime/rank_state.ts";
 import { rounds } from "../board.ts";
+import * as mapping from "../mapping.ts";
 import { BY_ADDRESS, FINISHED, POSTED } from "../slots.ts";
 import { payloadOf } from "./posted.ts";
 import type { Polled, Seat } from "./seat.ts";
 
 const { address: HEAP, doubles } = heap;
-const { beginCopy, copyAcross, endCopy, throwIfStopped } = job;
+const { beginCopy, endCopy, throwIfStopped } = job;
+const { advertise, copyMapped, mapAdvertised, retract, unmapAll } = mapping;
 const { foldAlone, PIECE_BYTES, SCRATCH, scratchFoldFor } = folds;
 const { claim, collect, mark, post } = rounds;
 const { ALLGATHER, ALLREDUCE, BCAST, EXSCAN, GATHER, REDUCE, REDUCE_SCATTER, SCAN } = op;
@@ -42,13 +43,13 @@ export function* inShares(seat: Seat, call: Call): Polled {
   const { rank, size, lane } = seat;
   let payload, first;
   while ((payload = claim(lane, 16, seat.glances)) === 0) yield;
-  doubles[payload >> 3] = addressOf(call.input!);
-  doubles[(payload >> 3) + 1] = call.output ? addressOf(call.output) : 0;
+  const input = doubles[payload >> 3] = advertise(call.input!);
+  const output = doubles[(payload >> 3) + 1] = call.output ? advertise(call.output) : 0;
   post(lane, BY_ADDRESS, call.word, call.detail, call.length);
   while ((first = collect(lane, 0, size, POSTED, seat.glances)) === 0) yield;
   for (let peer = 0; peer < size; peer++) {
-    addresses[2 * peer] = doubles[payloadOf(first, peer) >> 3]!;
-    addresses[2 * peer + 1] = doubles[(payloadOf(first, peer) >> 3) + 1]!;
+    addresses[2 * peer] = mapAdvertised(doubles[payloadOf(first, peer) >> 3]!);
+    addresses[2 * peer + 1] = mapAdvertised(doubles[(payloadOf(first, peer) >> 3) + 1]!);
   }
   beginCopy();
   if (call.operation.folds) reduce(call, rank, size);
@@ -56,19 +57,22 @@ export function* inShares(seat: Seat, call: Call): Polled {
   else if (call.operation === GATHER) gather(call, rank);
   else pushBlock(call, rank, size);
   endCopy();
+  unmapAll();
   // No rank's buffers are ready until all have done their shares.
   mark(lane, FINISHED);
   while (collect(lane, 0, size, FINISHED, seat.glances) === 0) yield;
+  retract(input);
+  retract(output);
 }
 
 /** The root writes the last n/p to each rank, and they read the rest: all copy equally much. */
 function bcast(call: Call, rank: number, size: number): void {
   const bytes = bytesOf(call), source = addresses[2 * call.root]!;
   const pulled = bytes - 64 * Math.floor(bytes / size / 64);
-  if (rank !== call.root) return copyAcross(addresses[2 * rank + 1]!, source, pulled);
+  if (rank !== call.root) return copyMapped(addresses[2 * rank + 1]!, source, pulled);
   for (let peer = 0; peer < size; peer++) {
     if (peer !== rank) {
-      copyAcross(addresses[2 * peer + 1]! + pulled, source + pulled, bytes - pulled);
+      copyMapped(addresses[2 * peer + 1]! + pulled, source + pulled, bytes - pulled);
     }
   }
 }
@@ -76,7 +80,7 @@ function bcast(call: Call, rank: number, size: number): void {
 /** Each rank writes its block to the root. */
 function gather(call: Call, rank: number): void {
   const bytes = bytesOf(call);
-  copyAcross(addresses[2 * call.root + 1]! + rank * bytes, addresses[2 * rank]!, bytes);
+  copyMapped(addresses[2 * call.root + 1]! + rank * bytes, addresses[2 * rank]!, bytes);
 }
 
 /** A long allgather: each rank reads its block from memory once, and writes it p times. */
@@ -86,7 +90,7 @@ function pushBlock(call: Call, rank: number, size: number): void {
     const piece = Math.min(PUSHED_PIECE_BYTES, bytes - offset);
     for (let distance = 0; distance < size; distance++) {
       const output = addresses[2 * ((rank + distance) % size) + 1]!;
-      copyAcross(output + rank * bytes + offset, input + offset, piece);
+      copyMapped(output + rank * bytes + offset, input + offset, piece);
     }
     throwIfStopped();
   }
@@ -119,27 +123,27 @@ function reduce(call: Call, rank: number, size: number): void {
     const piece = Math.min(PIECE_BYTES, end - offset);
     for (let peer = 0; peer < size; peer++) {
       const result = addresses[2 * peer + 1]! + offset;
-      copyAcross(HEAP + (peer === 0 ? total : next), addresses[2 * peer]! + offset, piece);
+      copyMapped(HEAP + (peer === 0 ? total : next), addresses[2 * peer]! + offset, piece);
       if (operation === EXSCAN) {
         if (peer === 0) {
           fillIdentity(heapView(type, next, piece / type.bytes), reduction, type);
         }
-        copyAcross(result, HEAP + (peer === 0 ? next : total), piece);
+        copyMapped(result, HEAP + (peer === 0 ? next : total), piece);
       }
       if (peer > 0) fold(total, piece);
       else if (size === 1 || operation === SCAN || operation === EXSCAN) {
         foldAlone(reduction, type, total, piece);
       }
-      if (operation === SCAN) copyAcross(result, HEAP + total, piece);
+      if (operation === SCAN) copyMapped(result, HEAP + total, piece);
     }
     if (operation === ALLREDUCE) {
       for (let peer = 0; peer < size; peer++) {
-        copyAcross(addresses[2 * peer + 1]! + offset, HEAP + total, piece);
+        copyMapped(addresses[2 * peer + 1]! + offset, HEAP + total, piece);
       }
     } else if (operation === REDUCE) {
-      copyAcross(addresses[2 * call.root + 1]! + offset, HEAP + total, piece);
+      copyMapped(addresses[2 * call.root + 1]! + offset, HEAP + total, piece);
     } else if (operation === REDUCE_SCATTER) {
-      copyAcross(addresses[2 * rank + 1]! + offset - begin, HEAP + total, piece);
+      copyMapped(addresses[2 * rank + 1]! + offset - begin, HEAP + total, piece);
     }
     throwIfStopped();
   }

@@ -2,18 +2,19 @@
 // address. Without, it is posted in pieces if every rank wants all of it, and is otherwise sent as
 // messages. In the v-collectives each rank decides for its own input, which only it knows.
 
-import { addressOf } from "../../../../ffi/libc.ts";
 import { type Call, callOn, cutOf, sourcesEnd } from "../../../calls/call.ts";
 import { BY_COUNTS, ROOT, WHOLE } from "../../../calls/operations.ts";
 import { Scratch } from "../../../calls/scratch.ts";
+import { onHost } from "../../../core/buffers.ts";
 import { copyElements } from "../../../core/element_types.ts";
 import { heap } from "../../../runtime/heap.ts";
 import { copyOut } from "../../../runtime/heap_copy.ts";
-import { beginCopy, copyAcross, endCopy } from "../../../runtime/job.ts";
+import { beginCopy, endCopy } from "../../../runtime/job.ts";
 import { LANE_BYTES } from "../../../runtime/layout.ts";
 import { setup } from "../../../runtime/rank_state.ts";
 import type { Task } from "../../../runtime/task.ts";
 import { rounds } from "../board.ts";
+import { advertise, copyMapped, mapAdvertised, mapOwn, retract, unmapAll } from "../mapping.ts";
 import { BY_ADDRESS, BY_MESSAGE, COUNT, FINISHED, POSTED } from "../slots.ts";
 import { hasShares, inShares } from "./direct.ts";
 import { inPieces } from "./pieces.ts";
@@ -29,6 +30,11 @@ const { board_bytes } = setup.tuning;
 /** Less is posted: at 4 KiB, going by address is 30% faster on unchanged data, but 20 to 60% slower on new data. */
 const DIRECT_BYTES = setup.ffi ? setup.tuning.direct_bytes : Infinity;
 export const LONG_BYTES: number = Math.max(1, Math.min(DIRECT_BYTES, board_bytes + 1));
+
+/** A buffer of this size is only ever reached by address, since some block of it must be long. */
+export function scatteredBytesFor(size: number): number {
+  return DIRECT_BYTES <= LONG_BYTES ? size * LONG_BYTES : Infinity;
+}
 
 export function* algorithmFor(seat: Seat, call: Call, table: number): Polled {
   const { operation } = call, bytes = call.inputLength * call.type.bytes;
@@ -74,7 +80,7 @@ function* offerInput(seat: Seat, call: Call, table: number, byAddress: boolean):
   let payload, first;
   while ((payload = claim(lane, table + 16, seat.glances)) === 0) yield;
   if (operation.cut === BY_COUNTS) writeTable(payload, call.sendCounts!);
-  doubles[payload + table >> 3] = byAddress ? addressOf(call.input!) : 0;
+  const address = doubles[payload + table >> 3] = byAddress ? advertise(call.input!) : 0;
   doubles[(payload + table >> 3) + 1] = call.inputLength;
   post(lane, byAddress ? BY_ADDRESS : BY_MESSAGE, call.word, call.detail, call.length);
 
@@ -88,6 +94,7 @@ function* offerInput(seat: Seat, call: Call, table: number, byAddress: boolean):
   }
   if (sends) yield* ending(sends);
   else while (collect(lane, firstReader, endReader, FINISHED, seat.glances) === 0) yield;
+  retract(address);
 }
 
 function sendBlocks({ rank, size, channel }: Seat, call: Call, begin: number, end: number): Task[] {
@@ -109,7 +116,7 @@ export function* takeBlocks(
   table: number,
 ): Polled {
   const { type } = call, output = call.output!, receives = [];
-  const to = setup.ffi ? addressOf(output) : 0, own = rank >= begin && rank < end ? rank : begin;
+  const to = setup.ffi ? mapOwn(output) : 0, own = rank >= begin && rank < end ? rank : begin;
   let filled = 0;
   for (let peer = begin; peer < own; peer++) filled += blocks.lengths[peer]!;
   // Each rank starts with its own block, so that they do not all read from one at once.
@@ -118,10 +125,17 @@ export function* takeBlocks(
     const start = blocks.starts[peer]!, length = blocks.lengths[peer]!;
     const how = words[first + peer * LANE_BYTES + COUNT >> 2], at = payloadOf(first, peer) + table;
     if (how === BY_ADDRESS) {
-      const from = doubles[at >> 3]! + start * type.bytes, target = to + filled * type.bytes;
+      const from = mapAdvertised(doubles[at >> 3]!) + start * type.bytes,
+        target = to + filled * type.bytes;
       beginCopy();
-      if (target !== from) copyAcross(target, from, length * type.bytes);
+      if (target !== from) copyMapped(target, from, length * type.bytes);
       endCopy();
+    } else if (!onHost(output)) {
+      copyMapped(
+        to + filled * type.bytes,
+        heap.address + at + start * type.bytes,
+        length * type.bytes,
+      );
     } else if (how !== BY_MESSAGE) copyOut(output, type, filled, at + start * type.bytes, length);
     else if (peer === rank) {
       copyElements(output, call.input!.subarray(start, start + length), filled);
@@ -130,6 +144,7 @@ export function* takeBlocks(
     }
     filled += length;
   }
+  unmapAll();
   mark(lane, FINISHED);
   if (receives.length > 0) yield* ending(receives);
 }

@@ -6,6 +6,7 @@
 import type { Call } from "../../../calls/call.ts";
 import * as op from "../../../calls/operations.ts";
 import { wrongBlockError } from "../../../calls/signature.ts";
+import { elementCount } from "../../../core/buffers.ts";
 import { lengthOf } from "../../../core/element_types.ts";
 import { heap } from "../../../runtime/heap.ts";
 import * as heapCopy from "../../../runtime/heap_copy.ts";
@@ -71,8 +72,8 @@ export function survey(
   }
   if (counts !== undefined) call.recvCounts = counts;
   if (call.output === undefined) call.makeOutput(total);
-  else if (operation.result === "target" && lengthOf(call.output) !== total) {
-    refuseBlock(seat, call, begin, lengthOf(call.output));
+  else if (operation.result === "target" && elementCount(call.output) !== total) {
+    refuseBlock(seat, call, begin, elementCount(call.output));
   }
   return allPosted;
 }

@@ -1,20 +1,25 @@
-// Where a view's bytes lie in a file. A *position* counts the view's own bytes, and an *offset*
-// counts the file's. A *run* is a stretch that is contiguous in both.
+// Where the bytes of a file's view, or of a Region, lie. A *position* counts the view's own bytes,
+// and an *offset* counts those of the file or buffer. A *run* is a stretch that is contiguous in both.
 
 /** One level of repetition: `count` copies of the level below, each showing `bytes` of the view. */
-interface Level {
+export interface Level {
   readonly count: number;
   readonly stride: number;
   readonly bytes: number;
+  /** In a layout of one level: copy i is `places[i]` strides along, instead of i. */
+  readonly places: Float64Array | undefined;
 }
 
-/** Plain data, so that ranks can exchange it. Offsets rise with positions. */
+/**
+ * Plain data, so that ranks can exchange it. In a file, offsets rise with positions and no level has
+ * `places`; the functions here that take a layout rely on that. A `Cursor` takes any.
+ */
 export interface Layout {
   /** The offset of position 0. */
   readonly base: number;
-  /** `Infinity` for a view without gaps, and 0 for an empty one. */
+  /** `Infinity` for an endless view without gaps, and 0 for an empty one. */
   readonly runBytes: number;
-  /** Innermost first. The outermost never ends. */
+  /** Innermost first. In a file the outermost never ends. */
   readonly levels: readonly Level[];
 }
 
@@ -27,8 +32,11 @@ export interface Access {
 
 /** A block of a row-major array. */
 export interface Subarray {
+  /** The length of each of the array's dimensions. */
   readonly shape: readonly number[];
+  /** Where the block begins in each. */
   readonly start: readonly number[];
+  /** How long the block is in each. */
   readonly count: readonly number[];
 }
 
@@ -36,23 +44,37 @@ export function contiguousLayout(base: number): Layout {
   return { base, runBytes: Infinity, levels: [] };
 }
 
-/** The layout of a block of an array that repeats for ever, with as few levels as it allows. */
-export function subarrayLayout(offset: number, elementBytes: number, block: Subarray): Layout {
-  if (block.count.includes(0)) return { base: offset, runBytes: 0, levels: [] };
+/** Runs of `runBytes`, repeated along each axis, with as few levels as that allows. The last axis runs fastest. */
+export function stridedLayout(
+  base: number,
+  runBytes: number,
+  counts: readonly number[],
+  strides: readonly number[],
+): Layout {
+  if (counts.includes(0)) return { base, runBytes: 0, levels: [] };
   const levels: Level[] = [];
-  let [base, runBytes, stride, bytes] = [offset, elementBytes, elementBytes, elementBytes];
-  for (let axis = block.shape.length - 1; axis >= -1; axis--) {
-    const count = block.count[axis] ?? Infinity;
-    const inner = levels.at(-1);
+  for (let axis = counts.length - 1, bytes = runBytes; axis >= 0; bytes *= counts[axis--]!) {
+    const count = counts[axis]!, stride = strides[axis]!, inner = levels.at(-1);
     if (!inner && stride === runBytes) runBytes *= count;
     else if (inner && stride === inner.count * inner.stride) {
       levels[levels.length - 1] = { ...inner, count: inner.count * count };
-    } else if (count > 1) levels.push({ count, stride, bytes });
-    base += (block.start[axis] ?? 0) * stride;
-    stride *= block.shape[axis] ?? 1;
-    bytes *= count;
+    } else if (count > 1) levels.push({ count, stride, bytes, places: undefined });
   }
   return { base, runBytes, levels };
+}
+
+/** The layout of a block in each of `copies` arrays that follow one another. */
+export function subarrayLayout(
+  offset: number,
+  elementBytes: number,
+  { shape, start, count }: Subarray,
+  copies: number = Infinity,
+): Layout {
+  const strides = [elementBytes];
+  for (const extent of shape.toReversed()) strides.unshift(strides[0]! * extent);
+  const skipped = start.reduce((sum, index, axis) => sum + index * strides[axis + 1]!, 0);
+  const base = count.includes(0) ? offset : offset + skipped;
+  return stridedLayout(base, elementBytes, [copies, ...count], strides);
 }
 
 /** The offset of the byte at a position of a view that is not empty. */
