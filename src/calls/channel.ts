@@ -143,8 +143,8 @@ export function wrongPartError(
 /** A rank of the world, and a type and length as in `Int32Array[4]`. */
 type Block = readonly [rank: number, shape: string];
 
-/** The call that a send belongs to. Only "ssend" must wait for its receive. */
-export type SendMode = "send" | "ssend" | "isend" | "sendrecv";
+/** The call that a send belongs to. Only "ssend" and "issend" must wait for their receive. */
+export type SendMode = "send" | "ssend" | "isend" | "issend" | "sendrecv";
 
 /** What a receive of `count` elements gives as its data. */
 export function filledPart(target: Located, capacity: number, count: number): Located {
