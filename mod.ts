@@ -23,6 +23,8 @@ export { Pool } from "./src/launch/pool.ts";
 
 export { PROC_NULL } from "./src/comm/arguments.ts";
 export { Communicator, type Grid } from "./src/comm/communicator.ts";
+export type { Edges, Graph } from "./src/comm/graph.ts";
+export type { Halo, HaloOptions } from "./src/comm/halo.ts";
 export type { GridOf } from "./src/comm/grid.ts";
 export type { ObjectCommunicator } from "./src/comm/objects.ts";
 export type * from "./src/comm/options.ts";
@@ -35,7 +37,9 @@ export type { OpenOptions } from "./src/io/parallel_file.ts";
 export { type Cuda, cuda, type CudaStatus } from "./src/cuda/cuda.ts";
 export type { Kernel, KernelLaunchOptions } from "./src/cuda/cuda.ts";
 export { type AllocatorStats, type Data, Memory } from "./src/memory/memory.ts";
+export { type Part, type PartOf, Region } from "./src/memory/region.ts";
 
+export type { Subarray } from "./src/core/layout.ts";
 export type { ArrayType, TypedArray } from "./src/core/element_types.ts";
 export { MpiError, type MpiErrorCode } from "./src/core/errors.ts";
 export { Info, type InfoInit } from "./src/core/info.ts";

@@ -3,19 +3,20 @@ import * as library from "../mod.ts";
 import { runDeno, succeeded } from "./support/subprocess.ts";
 
 const COLLECTIVES = "barrier bcast reduce allreduce scan exscan reduceScatter gather allgather " +
-  "alltoall scatter gatherv allgatherv alltoallv scatterv";
+  "alltoall scatter gatherv allgatherv alltoallv scatterv alltoallw";
 
 /** The methods of each class, with a dot before the static ones. */
 const METHODS = {
   Communicator: `${COLLECTIVES} ${COLLECTIVES.replace(/\b(?=\w)/g, "i")} send ssend isend recv ` +
     "irecv sendrecv probe iprobe getInfo explain stats dup split cartesian openFile abort free " +
-    "issend sendInit recvInit exactSum exactDot",
+    "issend sendInit recvInit exactSum exactDot graph",
   Info: "get has set delete",
   Memory: ".alloc .wrap .stats .emptyCache subarray copyFrom toArray free",
   MpiRequest: ".waitAll .waitAny .completed wait test cancel then catch finally",
   ParallelFile: "getInfo explain stats size readAt writeAt ireadAt iwriteAt setView setInfo " +
     "setSize readAtAll writeAtAll sync close",
   Pool: ".start run close",
+  Region: ".subarray .strided .indexed toArray copyFrom",
 };
 
 Deno.test("mod.ts exports the public names and no others", () => {

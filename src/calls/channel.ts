@@ -11,6 +11,9 @@ import type { Call, Collectives } from "./call.ts";
 /** A source or tag that matches every one. */
 export const ANY = -1;
 
+/** No channel makes a send of this size wait. */
+export const NEVER_WAITS_BYTES = 4096;
+
 /** A message that has arrived but has not been received. */
 export interface Envelope {
   /** The sender's rank. */

@@ -60,6 +60,7 @@ function define(name: string, row: Row): Operation {
 }
 
 const folds = true, toRoot = true, varies = true, options = ["recvCounts"];
+const placed = [...options, "recvOffsets"];
 const scatters = { sources: ROOT, varies, result: "target" } as const;
 
 export const BARRIER = define("barrier", { carriesData: false });
@@ -73,13 +74,17 @@ export const GATHER = define("gather", { toRoot });
 export const ALLGATHER = define("allgather", {});
 export const ALLTOALL = define("alltoall", { cut: EVENLY });
 export const SCATTER = define("scatter", { ...scatters, cut: EVENLY });
-export const GATHERV = define("gatherv", { varies, toRoot, options });
-export const ALLGATHERV = define("allgatherv", { varies, options });
-export const ALLTOALLV = define("alltoallv", { varies, cut: BY_COUNTS, options });
+export const GATHERV = define("gatherv", { varies, toRoot, options: placed });
+export const ALLGATHERV = define("allgatherv", { varies, options: placed });
+export const ALLTOALLV = define("alltoallv", {
+  varies,
+  cut: BY_COUNTS,
+  options: [...placed, "sendOffsets"],
+});
 export const SCATTERV = define("scatterv", {
   ...scatters,
   cut: BY_COUNTS,
-  options: ["sendCounts"],
+  options: ["sendCounts", "sendOffsets"],
 });
 
 /** Those that are methods of a communicator, each with its twin. */
@@ -94,3 +99,6 @@ export const SUB = nameOnly("sub");
 export const EXACT_SUM = nameOnly("exactSum");
 export const EXACT_DOT = nameOnly("exactDot");
 export const OPEN_FILE = nameOnly("openFile");
+export const ALLTOALLW = nameOnly("alltoallw");
+export const HALO = nameOnly("halo");
+export const GRAPH = nameOnly("graph");

@@ -52,15 +52,18 @@ export function checkKeys(action: string, options: object, known: readonly strin
   }
 }
 
-/** One count per rank. If `total` is given, they must add up to it. */
+/** One count per rank, or for `each` of something else. If `total` is given, they must add up to it. */
 export function checkCounts(
   action: string,
   name: string,
   counts: ArrayLike<number>,
   size: number,
   total?: number,
+  each = "ranks",
 ): number[] {
-  if (typeof counts !== "object" || counts?.length !== size) refuseList(action, name, counts, size);
+  if (typeof counts !== "object" || counts?.length !== size) {
+    refuseList(action, name, counts, size, each);
+  }
   const checked = new Array<number>(size);
   let sum = 0;
   for (let rank = 0; rank < size; rank++) {
@@ -75,14 +78,20 @@ export function checkCounts(
   );
 }
 
-function refuseList(action: string, name: string, counts: ArrayLike<number>, size: number): never {
+function refuseList(
+  action: string,
+  name: string,
+  counts: ArrayLike<number>,
+  size: number,
+  each: string,
+): never {
   if (typeof counts !== "object" || typeof counts?.length !== "number") {
     throw new TypeError(
       `Cannot ${action}: ${name} is ${describe(counts)}; pass one count per rank`,
     );
   }
   throw new RangeError(
-    `Cannot ${action}: ${name} has ${counts.length} entries; pass one for each of the ${size} ranks`,
+    `Cannot ${action}: ${name} has ${counts.length} entries; pass one for each of the ${size} ${each}`,
   );
 }
 

@@ -14,12 +14,13 @@ import type { ElementType, TypedArray } from "../core/element_types.ts";
 import * as reductions from "../core/reductions.ts";
 import { type Data, Memory } from "../memory/memory.ts";
 import * as userData from "../memory/data.ts";
+import { type Part, Region } from "../memory/region.ts";
 import * as requests from "../runtime/request.ts";
 import * as waiting from "../runtime/wait.ts";
 import * as checks from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { Holds, isSteady } from "./holds.ts";
-import type { IntoOptions, RecvCountsOptions, RootOptions, SendCountsOptions } from "./options.ts";
+import { collectiveOnParts, type CollectiveOptions } from "./region_collectives.ts";
 import { reduceBigint } from "./wide_integers.ts";
 
 const { checkData } = userData;
@@ -34,12 +35,6 @@ const { createRequest } = requests;
 const { keys } = Object;
 const { complete } = waiting;
 const { checkCounts, checkKeys } = checks;
-
-export type CollectiveOptions =
-  & RootOptions
-  & IntoOptions<Data>
-  & RecvCountsOptions
-  & SendCountsOptions;
 
 const aNumber = new Float64Array(1);
 
@@ -56,7 +51,7 @@ export function collective<Result>(
   context: Context,
   operation: Operation,
   blocking: boolean,
-  data?: Data | number | bigint,
+  data?: Part | number | bigint,
   argument?: unknown,
   options?: CollectiveOptions,
 ): Result {
@@ -66,16 +61,20 @@ export function collective<Result>(
   let counts: ArrayLike<number> | undefined;
   if (options !== undefined && options !== null) {
     const given = operation.rooted ? options.root : undefined;
-    if (operation.result === "into") into = options.into;
+    if (operation.result === "into") into = options.into as Data;
     if (operation.givesCounts || operation.cut === BY_COUNTS) {
       counts = operation.sources === ROOT ? options.sendCounts : options.recvCounts;
     }
     const used = (given === undefined ? 0 : 1) + (into === undefined ? 0 : 1) +
       (counts === undefined ? 0 : 1);
-    if (used === 0 || keys(options).length !== used) checkKeys(action, options, operation.options);
+    const hasOthers = used === 0 || keys(options).length !== used;
+    if (hasOthers) checkKeys(action, options, operation.options);
     if (typeof given === "number" && (given | 0) === given && given >= 0 && given < size) {
       root = given | 0;
     } else if (given !== undefined) checkInteger(action, "root", given, 0, size - 1);
+    if (hasOthers && (options.sendOffsets !== undefined || options.recvOffsets !== undefined)) {
+      return onParts(context, operation, blocking, root, data, argument, options);
+    }
   }
   const receives = !operation.toRoot || root === rank, scatters = operation.result === "target";
   const isScalar = (typeof data === "number" || typeof data === "bigint") && blocking &&
@@ -97,13 +96,19 @@ export function collective<Result>(
     if (found !== undefined && context.hostOnly && (length = lengthOf(data as TypedArray)) > 0) {
       type = found;
       input = data as TypedArray;
+    } else if (data instanceof Region) {
+      return onParts(context, operation, blocking, root, data, argument, options);
     } else {
       type = checkData(action, "data", data);
       length = elementCount(input = context.locate(action, data as Data, type));
     }
   }
   if (scatters) {
-    const wanted = elementTypeOf(argument) ?? checks.checkTarget(action, argument);
+    let wanted = elementTypeOf(argument);
+    if (wanted === undefined && argument instanceof Region) {
+      return onParts(context, operation, blocking, root, data, argument, options);
+    }
+    wanted ??= checks.checkTarget(action, argument);
     if (input !== undefined && wanted !== type) {
       checks.checkSameType(action, "target", wanted, type);
     }
@@ -164,6 +169,9 @@ export function collective<Result>(
       if (output !== undefined) room = output === input ? length : lengthOf(output as TypedArray);
       if (room === 0 && output !== input) output = undefined;
       if (output === undefined) {
+        if (into instanceof Region) {
+          return onParts(context, operation, blocking, root, data, argument, options);
+        }
         output = locateResult(context, action, scatters ? "target" : "into", into, type);
         room = elementCount(output);
       }
@@ -194,6 +202,28 @@ export function collective<Result>(
   }
   context.collectives.start(call);
   return createRequest(call, undefined, context) as Result;
+}
+
+/** A call with a Region or offsets. It comes back to `collective` with what stands for them. */
+function onParts<Result>(
+  context: Context,
+  operation: Operation,
+  blocking: boolean,
+  root: number,
+  data: unknown,
+  argument: unknown,
+  options: CollectiveOptions | undefined,
+): Result {
+  return collectiveOnParts(
+    context,
+    operation,
+    blocking,
+    root,
+    data as Part,
+    argument,
+    options,
+    collective,
+  ) as Result;
 }
 
 function refuseUneven(action: string, length: number, size: number): never {

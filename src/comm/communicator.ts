@@ -10,28 +10,32 @@ import type { Explanation, Stats } from "../core/reports.ts";
 import * as operations from "../calls/operations.ts";
 import { openFile, type OpenOptions, type ParallelFile } from "../io/parallel_file.ts";
 import type { Data } from "../memory/memory.ts";
+import type { Part, PartOf, Region } from "../memory/region.ts";
 import { failTogether } from "../runtime/job.ts";
 import { rankState, stopRequested } from "../runtime/rank_state.ts";
 import type { MpiRequest } from "../runtime/request.ts";
 import type { Envelope } from "../calls/channel.ts";
+import { alltoallw } from "./alltoallw.ts";
 import * as collectives from "./collectives.ts";
-import type { CollectiveOptions } from "./collectives.ts";
 import type { Context } from "./context.ts";
 import { derive } from "./derive.ts";
 import { exactDot, exactSum } from "./exact.ts";
 import { findExtreme } from "./extremes.ts";
+import { type Edges, type Graph, NeighbourGraph } from "./graph.ts";
 import { CartesianGrid, type GridOf } from "./grid.ts";
 import { type ObjectCommunicator, Objects } from "./objects.ts";
 import type {
   InfoOptions,
   IntoOptions,
   Message,
+  OffsetOptions,
   Op,
   Pieces,
   RecvCountsOptions,
 } from "./options.ts";
 import type { RecvOptions, RootOptions, SendCountsOptions, SendOptions } from "./options.ts";
 import type { PersistentRequest, SendrecvOptions } from "./options.ts";
+import type { CollectiveOptions } from "./region_collectives.ts";
 import { recvInit, sendInit } from "./persistent.ts";
 import * as messages from "./messages.ts";
 import type { Target } from "./messages.ts";
@@ -113,22 +117,22 @@ export class Communicator implements Disposable {
    * if (comm.rank === 1) console.log(comm.recv(Float64Array, { source: 0, tag: 7 }).data);
    * ```
    */
-  send(data: Data, dest: number, options?: SendOptions): void {
+  send(data: Part, dest: number, options?: SendOptions): void {
     send(this.#context, "send", data, dest, options);
   }
 
   /** Sends, and returns only once the receive has started. */
-  ssend(data: Data, dest: number, options?: SendOptions): void {
+  ssend(data: Part, dest: number, options?: SendOptions): void {
     send(this.#context, "ssend", data, dest, options);
   }
 
   /** Starts a send. Leave the buffer alone until the request has ended. */
-  isend(data: Data, dest: number, options?: SendOptions): MpiRequest<void> {
+  isend(data: Part, dest: number, options?: SendOptions): MpiRequest<void> {
     return send(this.#context, "isend", data, dest, options)!;
   }
 
   /** Starts a send that ends only once its receive has started. */
-  issend(data: Data, dest: number, options?: SendOptions): MpiRequest<void> {
+  issend(data: Part, dest: number, options?: SendOptions): MpiRequest<void> {
     return send(this.#context, "issend", data, dest, options)!;
   }
 
@@ -147,19 +151,19 @@ export class Communicator implements Disposable {
    * }
    * ```
    */
-  sendInit(data: Data, dest: number, options?: SendOptions): PersistentRequest {
+  sendInit(data: Part, dest: number, options?: SendOptions): PersistentRequest {
     return sendInit(this.#context, data, dest, options);
   }
 
   /** Describes an `irecv` once, for `start` to make many times. */
-  recvInit<D extends Data>(target: D, options?: RecvOptions): PersistentRequest<Message<D>> {
+  recvInit<D extends Part>(target: D, options?: RecvOptions): PersistentRequest<Message<D>> {
     return recvInit(this.#context, target, options);
   }
 
   /** Receives a message into a new array of its length. */
   recv<T extends TypedArray>(target: ArrayType<T>, options?: RecvOptions): Message<T>;
   /** Receives a message into a buffer that is long enough. */
-  recv<D extends Data>(target: D, options?: RecvOptions): Message<D>;
+  recv<D extends Part>(target: D, options?: RecvOptions): Message<D>;
   recv(target: Target, options?: RecvOptions): unknown {
     return receive(this.#context, true, target, options);
   }
@@ -176,26 +180,26 @@ export class Communicator implements Disposable {
    * const { data, source } = await incoming; // or incoming.wait()
    * ```
    */
-  irecv<D extends Data>(target: D, options?: RecvOptions): MpiRequest<Message<D>>;
+  irecv<D extends Part>(target: D, options?: RecvOptions): MpiRequest<Message<D>>;
   irecv(target: Target, options?: RecvOptions): unknown {
     return receive(this.#context, false, target, options);
   }
 
   /** Sends, and at the same time receives into a new array. */
   sendrecv<T extends TypedArray>(
-    data: Data,
+    data: Part,
     dest: number,
     target: ArrayType<T>,
     options?: SendrecvOptions,
   ): Message<T>;
   /** Sends, and at the same time receives into a buffer, which may be `data`. */
-  sendrecv<D extends Data>(
-    data: Data,
+  sendrecv<D extends Part>(
+    data: Part,
     dest: number,
     target: D,
     options?: SendrecvOptions,
   ): Message<D>;
-  sendrecv(data: Data, dest: number, target: Target, options?: SendrecvOptions): unknown {
+  sendrecv(data: Part, dest: number, target: Target, options?: SendrecvOptions): unknown {
     return sendrecv(this.#context, data, dest, target, options);
   }
 
@@ -223,7 +227,7 @@ export class Communicator implements Disposable {
    * const [timeStep, steps] = comm.bcast(settings);
    * ```
    */
-  bcast<D extends Data>(data: D, options?: RootOptions): D {
+  bcast<D extends Part>(data: D, options?: RootOptions): D {
     return collective(this.#context, row.BCAST, true, data, undefined, options);
   }
 
@@ -232,12 +236,12 @@ export class Communicator implements Disposable {
   /** `reduce` on one Int64. */
   reduce(value: bigint, op: BuiltinOp, options?: RootOptions): bigint | undefined;
   /** Folds every rank's data in rank order. Only the root gets the result. */
-  reduce<D extends Data, I extends Data = D>(
-    data: D,
+  reduce<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     op: Op<D>,
     options?: RootOptions & IntoOptions<I>,
   ): NoInfer<I> | undefined;
-  reduce(data: Data | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+  reduce(data: Part | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
     return collective(this.#context, row.REDUCE, true, data, op, options);
   }
 
@@ -256,12 +260,12 @@ export class Communicator implements Disposable {
    * comm.allreduce(gradient, "sum", { into: gradient });
    * ```
    */
-  allreduce<D extends Data, I extends Data = D>(
-    data: D,
+  allreduce<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     op: Op<D>,
     options?: IntoOptions<I>,
   ): NoInfer<I>;
-  allreduce(data: Data | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+  allreduce(data: Part | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
     if ((op === "minloc" || op === "maxloc") && typeof data === "number") {
       return findExtreme(this.#context, data, op, options);
     }
@@ -277,12 +281,14 @@ export class Communicator implements Disposable {
    * const count = comm.exactSum(Float64Array.of(1e100, 1, -1e100)); // comm.size
    * ```
    */
-  exactSum(terms: Float64Array | Float32Array): number {
+  exactSum(
+    terms: Float64Array | Float32Array | Region<Float64Array> | Region<Float32Array>,
+  ): number {
     return exactSum(this.#context, terms);
   }
 
   /** Collective. `exactSum` of the products `a[i] * b[i]`, each rounded to a Float64 first. */
-  exactDot(a: Float64Array, b: Float64Array): number {
+  exactDot(a: Float64Array | Region<Float64Array>, b: Float64Array | Region<Float64Array>): number {
     return exactDot(this.#context, a, b);
   }
 
@@ -291,12 +297,12 @@ export class Communicator implements Disposable {
   /** `scan` on one Int64. */
   scan(value: bigint, op: BuiltinOp): bigint;
   /** Folds the data of ranks 0 up to and including this one. */
-  scan<D extends Data, I extends Data = D>(
-    data: D,
+  scan<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     op: Op<D>,
     options?: IntoOptions<I>,
   ): NoInfer<I>;
-  scan(data: Data | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+  scan(data: Part | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
     return collective(this.#context, row.SCAN, true, data, op, options);
   }
 
@@ -313,18 +319,18 @@ export class Communicator implements Disposable {
   /** `exscan` on one Int64. */
   exscan(value: bigint, op: BuiltinOp): bigint;
   /** Folds the data of the ranks before this one. Rank 0 gets the operation's identity. */
-  exscan<D extends Data, I extends Data = D>(
-    data: D,
+  exscan<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     op: BuiltinOp,
     options?: IntoOptions<I>,
   ): NoInfer<I>;
-  exscan(data: Data | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+  exscan(data: Part | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
     return collective(this.#context, row.EXSCAN, true, data, op, options);
   }
 
   /** Folds every rank's data, and gives each rank one block of the result. */
-  reduceScatter<D extends Data, I extends Data = D>(
-    data: D,
+  reduceScatter<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     op: Op<D>,
     options?: RecvCountsOptions & IntoOptions<I>,
   ): NoInfer<I> {
@@ -332,27 +338,33 @@ export class Communicator implements Disposable {
   }
 
   /** Gives the root every rank's data, in rank order. */
-  gather<D extends Data, I extends Data = D>(
-    data: D,
+  gather<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     options?: RootOptions & IntoOptions<I>,
   ): NoInfer<I> | undefined {
     return collective(this.#context, row.GATHER, true, data, undefined, options);
   }
 
   /** Gives every rank every rank's data, in rank order. */
-  allgather<D extends Data, I extends Data = D>(data: D, options?: IntoOptions<I>): NoInfer<I> {
+  allgather<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
+    options?: IntoOptions<I>,
+  ): NoInfer<I> {
     return collective(this.#context, row.ALLGATHER, true, data, undefined, options);
   }
 
   /** Cuts `data` into equal blocks, and gives each rank its block from every rank. */
-  alltoall<D extends Data, I extends Data = D>(data: D, options?: IntoOptions<I>): NoInfer<I> {
+  alltoall<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
+    options?: IntoOptions<I>,
+  ): NoInfer<I> {
     return collective(this.#context, row.ALLTOALL, true, data, undefined, options);
   }
 
   /** `gather` for data whose length differs between ranks. */
-  gatherv<D extends Data, I extends Data = D>(
-    data: D,
-    options?: RootOptions & RecvCountsOptions & IntoOptions<I>,
+  gatherv<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
+    options?: RootOptions & RecvCountsOptions & IntoOptions<I> & Pick<OffsetOptions, "recvOffsets">,
   ): Pieces<NoInfer<I>> | undefined {
     return collective(this.#context, row.GATHERV, true, data, undefined, options);
   }
@@ -365,9 +377,9 @@ export class Communicator implements Disposable {
    * const { data, counts } = comm.allgatherv(new Int32Array(comm.rank).fill(comm.rank));
    * ```
    */
-  allgatherv<D extends Data, I extends Data = D>(
-    data: D,
-    options?: RecvCountsOptions & IntoOptions<I>,
+  allgatherv<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
+    options?: RecvCountsOptions & IntoOptions<I> & Pick<OffsetOptions, "recvOffsets">,
   ): Pieces<NoInfer<I>> {
     return collective(this.#context, row.ALLGATHERV, true, data, undefined, options);
   }
@@ -382,23 +394,38 @@ export class Communicator implements Disposable {
    * const { data: mine } = comm.alltoallv(keys, sendCounts);
    * ```
    */
-  alltoallv<D extends Data, I extends Data = D>(
-    data: D,
+  alltoallv<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     sendCounts: ArrayLike<number>,
-    options?: RecvCountsOptions & IntoOptions<I>,
+    options?: RecvCountsOptions & IntoOptions<I> & OffsetOptions,
   ): Pieces<NoInfer<I>> {
     return collective(this.#context, row.ALLTOALLV, true, data, sendCounts, options);
   }
 
+  /**
+   * Sends `sends[r]` to rank r, and fills `targets[r]` from it. A missing part is empty. Each pair
+   * must agree in element type and length, and no two targets may overlap.
+   *
+   * @example Transpose a matrix of which each rank holds one row
+   * ```ts
+   * const [row, column] = [new Float64Array(comm.size), new Float64Array(comm.size)];
+   * const elementsOf = (array: Float64Array) => Array.from(array, (_, i) => array.subarray(i, i + 1));
+   * comm.alltoallw(elementsOf(row), elementsOf(column));
+   * ```
+   */
+  alltoallw(sends: readonly (Part | undefined)[], targets: readonly (Part | undefined)[]): void {
+    alltoallw(this.#context, true, sends, targets);
+  }
+
   /** Cuts the root's data into equal blocks, and gives each rank its own, in a new array. */
   scatter<T extends TypedArray>(
-    data: Data | undefined,
+    data: Part | undefined,
     target: ArrayType<T>,
     options?: RootOptions,
   ): T;
   /** Cuts the root's data into equal blocks, and gives each rank its own, in a buffer of its length. */
-  scatter<D extends Data>(data: Data | undefined, target: D, options?: RootOptions): D;
-  scatter(data: Data | undefined, target: Target, options?: CollectiveOptions): unknown {
+  scatter<D extends Part>(data: Part | undefined, target: D, options?: RootOptions): D;
+  scatter(data: Part | undefined, target: Target, options?: CollectiveOptions): unknown {
     return collective(this.#context, row.SCATTER, true, data, target, options);
   }
 
@@ -412,17 +439,17 @@ export class Communicator implements Disposable {
    * ```
    */
   scatterv<T extends TypedArray>(
-    data: Data | undefined,
+    data: Part | undefined,
     target: ArrayType<T>,
-    options?: RootOptions & SendCountsOptions,
+    options?: RootOptions & SendCountsOptions & Pick<OffsetOptions, "sendOffsets">,
   ): T;
   /** `scatter` for blocks whose lengths differ, in a buffer of its length. */
-  scatterv<D extends Data>(
-    data: Data | undefined,
+  scatterv<D extends Part>(
+    data: Part | undefined,
     target: D,
-    options?: RootOptions & SendCountsOptions,
+    options?: RootOptions & SendCountsOptions & Pick<OffsetOptions, "sendOffsets">,
   ): D;
-  scatterv(data: Data | undefined, target: Target, options?: CollectiveOptions): unknown {
+  scatterv(data: Part | undefined, target: Target, options?: CollectiveOptions): unknown {
     return collective(this.#context, row.SCATTERV, true, data, target, options);
   }
 
@@ -432,13 +459,13 @@ export class Communicator implements Disposable {
   }
 
   /** The nonblocking `bcast`. */
-  ibcast<D extends Data>(data: D, options?: RootOptions): MpiRequest<D> {
+  ibcast<D extends Part>(data: D, options?: RootOptions): MpiRequest<D> {
     return collective(this.#context, row.BCAST, false, data, undefined, options);
   }
 
   /** The nonblocking `reduce`, for buffers. */
-  ireduce<D extends Data, I extends Data = D>(
-    data: D,
+  ireduce<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     op: Op<D>,
     options?: RootOptions & IntoOptions<I>,
   ): MpiRequest<NoInfer<I> | undefined> {
@@ -446,8 +473,8 @@ export class Communicator implements Disposable {
   }
 
   /** The nonblocking `allreduce`, for buffers. */
-  iallreduce<D extends Data, I extends Data = D>(
-    data: D,
+  iallreduce<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     op: Op<D>,
     options?: IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
@@ -455,8 +482,8 @@ export class Communicator implements Disposable {
   }
 
   /** The nonblocking `scan`, for buffers. */
-  iscan<D extends Data, I extends Data = D>(
-    data: D,
+  iscan<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     op: Op<D>,
     options?: IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
@@ -464,8 +491,8 @@ export class Communicator implements Disposable {
   }
 
   /** The nonblocking `exscan`, for buffers. */
-  iexscan<D extends Data, I extends Data = D>(
-    data: D,
+  iexscan<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     op: BuiltinOp,
     options?: IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
@@ -473,8 +500,8 @@ export class Communicator implements Disposable {
   }
 
   /** The nonblocking `reduceScatter`. */
-  ireduceScatter<D extends Data, I extends Data = D>(
-    data: D,
+  ireduceScatter<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     op: Op<D>,
     options?: RecvCountsOptions & IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
@@ -482,79 +509,87 @@ export class Communicator implements Disposable {
   }
 
   /** The nonblocking `gather`. */
-  igather<D extends Data, I extends Data = D>(
-    data: D,
+  igather<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     options?: RootOptions & IntoOptions<I>,
   ): MpiRequest<NoInfer<I> | undefined> {
     return collective(this.#context, row.GATHER, false, data, undefined, options);
   }
 
   /** The nonblocking `allgather`. */
-  iallgather<D extends Data, I extends Data = D>(
-    data: D,
+  iallgather<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     options?: IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
     return collective(this.#context, row.ALLGATHER, false, data, undefined, options);
   }
 
   /** The nonblocking `alltoall`. */
-  ialltoall<D extends Data, I extends Data = D>(
-    data: D,
+  ialltoall<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     options?: IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
     return collective(this.#context, row.ALLTOALL, false, data, undefined, options);
   }
 
   /** The nonblocking `gatherv`. */
-  igatherv<D extends Data, I extends Data = D>(
-    data: D,
-    options?: RootOptions & RecvCountsOptions & IntoOptions<I>,
+  igatherv<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
+    options?: RootOptions & RecvCountsOptions & IntoOptions<I> & Pick<OffsetOptions, "recvOffsets">,
   ): MpiRequest<Pieces<NoInfer<I>> | undefined> {
     return collective(this.#context, row.GATHERV, false, data, undefined, options);
   }
 
   /** The nonblocking `allgatherv`. */
-  iallgatherv<D extends Data, I extends Data = D>(
-    data: D,
-    options?: RecvCountsOptions & IntoOptions<I>,
+  iallgatherv<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
+    options?: RecvCountsOptions & IntoOptions<I> & Pick<OffsetOptions, "recvOffsets">,
   ): MpiRequest<Pieces<NoInfer<I>>> {
     return collective(this.#context, row.ALLGATHERV, false, data, undefined, options);
   }
 
   /** The nonblocking `alltoallv`. */
-  ialltoallv<D extends Data, I extends Data = D>(
-    data: D,
+  ialltoallv<D extends Data, I extends Part = D>(
+    data: PartOf<D>,
     sendCounts: ArrayLike<number>,
-    options?: RecvCountsOptions & IntoOptions<I>,
+    options?: RecvCountsOptions & IntoOptions<I> & OffsetOptions,
   ): MpiRequest<Pieces<NoInfer<I>>> {
     return collective(this.#context, row.ALLTOALLV, false, data, sendCounts, options);
   }
 
+  /** The nonblocking `alltoallw`. */
+  ialltoallw(
+    sends: readonly (Part | undefined)[],
+    targets: readonly (Part | undefined)[],
+  ): MpiRequest<void> {
+    return alltoallw(this.#context, false, sends, targets) as MpiRequest<void>;
+  }
+
   /** The nonblocking `scatter`, in a new array. */
   iscatter<T extends TypedArray>(
-    data: Data | undefined,
+    data: Part | undefined,
     target: ArrayType<T>,
     options?: RootOptions,
   ): MpiRequest<T>;
   /** The nonblocking `scatter`, in a buffer of its length. */
-  iscatter<D extends Data>(data: Data | undefined, target: D, options?: RootOptions): MpiRequest<D>;
-  iscatter(data: Data | undefined, target: Target, options?: CollectiveOptions): unknown {
+  iscatter<D extends Part>(data: Part | undefined, target: D, options?: RootOptions): MpiRequest<D>;
+  iscatter(data: Part | undefined, target: Target, options?: CollectiveOptions): unknown {
     return collective(this.#context, row.SCATTER, false, data, target, options);
   }
 
   /** The nonblocking `scatterv`, in a new array. */
   iscatterv<T extends TypedArray>(
-    data: Data | undefined,
+    data: Part | undefined,
     target: ArrayType<T>,
-    options?: RootOptions & SendCountsOptions,
+    options?: RootOptions & SendCountsOptions & Pick<OffsetOptions, "sendOffsets">,
   ): MpiRequest<T>;
   /** The nonblocking `scatterv`, in a buffer of its length. */
-  iscatterv<D extends Data>(
-    data: Data | undefined,
+  iscatterv<D extends Part>(
+    data: Part | undefined,
     target: D,
-    options?: RootOptions & SendCountsOptions,
+    options?: RootOptions & SendCountsOptions & Pick<OffsetOptions, "sendOffsets">,
   ): MpiRequest<D>;
-  iscatterv(data: Data | undefined, target: Target, options?: CollectiveOptions): unknown {
+  iscatterv(data: Part | undefined, target: Target, options?: CollectiveOptions): unknown {
     return collective(this.#context, row.SCATTERV, false, data, target, options);
   }
 
@@ -599,6 +634,19 @@ export class Communicator implements Disposable {
   ): Grid {
     checkOptions("make a grid", options, ["periodic", "info"]);
     return CartesianGrid.create(this.#context, dims, options ?? {}, createCommunicator);
+  }
+
+  /**
+   * Collective. Names this rank's neighbours, for collectives that involve only those.
+   *
+   * @example Hear from whichever ranks have named this one
+   * ```ts
+   * using graph = comm.graph({ dests: [(2 * comm.rank) % comm.size] });
+   * const heard = graph.allgather(Int32Array.of(comm.rank)); // equal to graph.sources
+   * ```
+   */
+  graph(edges: Edges): Graph {
+    return new NeighbourGraph(this.#context, edges);
   }
 
   /** Collective. Opens a file on every rank, by default for reading. All pass one path and flags. */

@@ -11,6 +11,7 @@ import * as job from "../runtime/job.ts";
 import * as layout from "../runtime/layout.ts";
 import * as requests from "../runtime/pending.ts";
 import { onReset, rankState } from "../runtime/rank_state.ts";
+import { Scattered } from "../runtime/scattered.ts";
 
 const { words } = heap;
 const { stopped } = job;
@@ -82,8 +83,8 @@ export class Context implements requests.Owner {
 
   /** Where a buffer is. Under a host assertion an array goes straight through. */
   locate(action: string, data: Data, type: ElementType): Located {
-    return this.hostOnly && ArrayBuffer.isView(data)
-      ? data
+    return this.hostOnly && (ArrayBuffer.isView(data) || data instanceof Scattered)
+      ? data as Located
       : this.policy.locate(action, data, type);
   }
 

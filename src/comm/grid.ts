@@ -1,11 +1,14 @@
 import { fingerprintOf } from "../core/counts.ts";
 import { checkInteger } from "../core/errors.ts";
 import type { InfoInit } from "../core/info.ts";
+import type { Subarray } from "../core/layout.ts";
+import { checkIntegers } from "../core/layout_checks.ts";
 import { CARTESIAN, SUB } from "../calls/operations.ts";
 import { PROC_NULL } from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { derive } from "./derive.ts";
 import { checkPerDimension, completeDims, coordsOf, rankOf } from "./grid_shape.ts";
+import { GridHalo, type Halo, type HaloOptions } from "./halo.ts";
 
 /** A `Grid`, whose communicator is of class `C`. That class makes grids, so this file cannot name it. */
 export interface GridOf<C> extends Disposable {
@@ -15,6 +18,27 @@ export interface GridOf<C> extends Disposable {
   readonly dims: readonly number[];
   /** This rank's position. */
   readonly coords: readonly number[];
+  /** Whether each dimension wraps around. */
+  readonly periodic: readonly boolean[];
+  /** A rank's position. */
+  coordsOf(rank: number): number[];
+  /**
+   * A rank's block of a global array, by default this rank's. Each dimension is cut as `scatterv`
+   * does, and those past the grid's are whole.
+   */
+  block(shape: readonly number[], rank?: number): Subarray;
+  /**
+   * Collective. Describes the ghost cells around each rank's block.
+   *
+   * @example Fill the ghosts of a tile
+   * ```ts
+   * using grid = comm.cartesian([0, 0]);
+   * const shape = grid.block([100, 100]).count.map((cells) => cells + 2);
+   * using halo = grid.halo({ shape });
+   * halo.exchange(new Float64Array(shape[0]! * shape[1]!));
+   * ```
+   */
+  halo(options: HaloOptions): Halo;
   /**
    * The ranks `displacement` places (default 1) behind and ahead along a dimension. Each is
    * PROC_NULL past an edge that is not periodic.
@@ -32,7 +56,7 @@ export class CartesianGrid<C> implements GridOf<C> {
   readonly comm: C;
   readonly dims: readonly number[];
   readonly coords: readonly number[];
-  readonly #periodic: readonly boolean[];
+  readonly periodic: readonly boolean[];
   readonly #context: Context;
   readonly #wrap: Wrap<C>;
 
@@ -55,7 +79,7 @@ export class CartesianGrid<C> implements GridOf<C> {
     this.comm = wrap(context);
     this.dims = Object.freeze(dims);
     this.coords = Object.freeze(coordsOf(context.rank, dims));
-    this.#periodic = periodic;
+    this.periodic = Object.freeze(periodic);
     this.#context = context;
     this.#wrap = wrap;
   }
@@ -72,7 +96,7 @@ export class CartesianGrid<C> implements GridOf<C> {
   /** Stencils ask in every step, so this makes no arrays. */
   #along(dimension: number, by: number): number {
     const length = this.dims[dimension]!, from = this.coords[dimension]!;
-    const to = this.#periodic[dimension] ? ((from + by) % length + length) % length : from + by;
+    const to = this.periodic[dimension] ? ((from + by) % length + length) % length : from + by;
     if (to < 0 || to >= length) return PROC_NULL;
     let stride = 1;
     for (let inner = dimension + 1; inner < this.dims.length; inner++) stride *= this.dims[inner]!;
@@ -83,10 +107,39 @@ export class CartesianGrid<C> implements GridOf<C> {
     checkPerDimension("find a rank", "coords", coords, this.dims.length);
     const wrapped = this.dims.map((length, i) => {
       const coord = checkInteger("find a rank", `coords[${i}]`, coords[i], -(2 ** 32), 2 ** 32);
-      return this.#periodic[i] ? (coord % length + length) % length : coord;
+      return this.periodic[i] ? (coord % length + length) % length : coord;
     });
     const inside = wrapped.every((coord, i) => coord >= 0 && coord < this.dims[i]!);
     return inside ? rankOf(wrapped, this.dims) : PROC_NULL;
+  }
+
+  coordsOf(rank: number): number[] {
+    return coordsOf(
+      checkInteger("find coordinates", "the rank", rank, 0, this.#context.size - 1),
+      this.dims,
+    );
+  }
+
+  block(shape: readonly number[], rank: number = this.#context.rank): Subarray {
+    const action = "find a block",
+      { dims } = this,
+      extents = checkIntegers(action, "shape", shape, 0);
+    const coords = coordsOf(
+      checkInteger(action, "the rank", rank, 0, this.#context.size - 1),
+      dims,
+    );
+    if (extents.length < dims.length) checkPerDimension(action, "shape", shape, dims.length);
+    const edges = (side: number) =>
+      extents.map((extent, axis) => {
+        const parts = dims[axis] ?? 1, part = (coords[axis] ?? 0) + side;
+        return part * Math.floor(extent / parts) + Math.min(part, extent % parts);
+      });
+    const start = edges(0);
+    return { shape: extents, start, count: edges(1).map((end, axis) => end - start[axis]!) };
+  }
+
+  halo(options: HaloOptions): Halo {
+    return new GridHalo(this.#context, this, options);
   }
 
   sub(keep: readonly boolean[]): GridOf<C> {
@@ -95,7 +148,7 @@ export class CartesianGrid<C> implements GridOf<C> {
     const color = rankOf(this.coords.map((coord, i) => keep[i] ? 0 : coord), this.dims);
     const detail = fingerprintOf(keep.map((flag) => flag ? 1 : 0));
     const context = derive(this.#context, { name: SUB, color, detail })!;
-    return new CartesianGrid(context, kept(this.dims), kept(this.#periodic), this.#wrap);
+    return new CartesianGrid(context, kept(this.dims), kept(this.periodic), this.#wrap);
   }
 
   [Symbol.dispose](): void {

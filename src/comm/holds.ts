@@ -5,6 +5,7 @@ import { backingOf } from "../memory/backing.ts";
 import { type Data, retain } from "../memory/memory.ts";
 import type { Owner } from "../runtime/pending.ts";
 import { createRequest, type MpiRequest } from "../runtime/request.ts";
+import { Scattered } from "../runtime/scattered.ts";
 import type { Task } from "../runtime/task.ts";
 
 const bufferOf = Object.getOwnPropertyDescriptor(
@@ -13,9 +14,9 @@ const bufferOf = Object.getOwnPropertyDescriptor(
 )!
   .get!;
 
-/** Whether a buffer needs no Holds: it is a typed array that nothing can resize or free. */
+/** Whether a buffer needs no Holds: it is a typed array that nothing can resize or free, or a Packing holds it. */
 export function isSteady(data: Data): boolean {
-  if (!ArrayBuffer.isView(data)) return false;
+  if (!ArrayBuffer.isView(data)) return data instanceof Scattered;
   const buffer = bufferOf.call(data);
   return !(buffer.resizable ?? buffer.growable) && backingOf(data) === undefined;
 }
@@ -27,7 +28,7 @@ export class Holds {
 
   /** Keeps a Memory's block from reuse, also when it is given by its `array`. */
   keep(data: Data | undefined): void {
-    if (data) this.#releases.push(retain(data));
+    if (data && !(data instanceof Scattered)) this.#releases.push(retain(data));
   }
 
   /** The buffer for the operation to read. A resizable one could shrink, so it is copied. */

@@ -10,6 +10,7 @@ import * as types from "../core/element_types.ts";
 import type { ArrayType, ElementType, TypedArray } from "../core/element_types.ts";
 import * as backing from "../memory/backing.ts";
 import type { Data } from "../memory/memory.ts";
+import { type Part, Region } from "../memory/region.ts";
 import type { Completion } from "../runtime/pending.ts";
 import * as userData from "../memory/data.ts";
 import * as requests from "../runtime/request.ts";
@@ -21,9 +22,10 @@ import * as checks from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { Holds, isSteady } from "./holds.ts";
 import type { Message, RecvOptions, SendOptions, SendrecvOptions } from "./options.ts";
+import { receiveRegion, sendrecvRegions, sendRegion } from "./region_messages.ts";
 
 const { checkData } = userData;
-const { ANY } = channel;
+const { ANY, NEVER_WAITS_BYTES } = channel;
 const { elementCount, onHost } = buffers;
 const { elementTypeOf, lengthOf } = types;
 const { checkInteger } = errors;
@@ -35,10 +37,7 @@ const { complete } = waiting;
 const { checkKeys, checkTarget, PROC_NULL } = checks;
 
 /** A buffer to fill, or the type of a new one. */
-export type Target = Data | ArrayType;
-
-/** No channel makes a send of this size wait. */
-export const NEVER_WAITS_BYTES = 4096;
+export type Target = Part | ArrayType;
 
 export const SEND_KEYS: readonly string[] = ["tag"];
 const RECV_KEYS = ["source", "tag"];
@@ -101,7 +100,7 @@ export function transmit(
 export function send(
   context: Context,
   mode: Exclude<SendMode, "sendrecv">,
-  data: Data,
+  data: Part,
   dest: number,
   options?: SendOptions,
 ): MpiRequest<void> | undefined {
@@ -115,13 +114,14 @@ export function send(
   let type = elementTypeOf(data), located = data as Located;
   let count = type === undefined ? 0 : lengthOf(data as TypedArray);
   if (type === undefined || count === 0 || !context.hostOnly) {
+    if (data instanceof Region) return sendRegion(context, mode, data, dest, options, send);
     located = context.locate(mode, data, type = checkData(mode, "data", data));
     count = elementCount(located);
   }
   if (dest === PROC_NULL) return blocking ? undefined : endedRequest(undefined);
   const mayWait = count * type.bytes > NEVER_WAITS_BYTES || mode === "issend";
-  if (!blocking && mayWait && !isSteady(data)) {
-    return sendHeld(context, mode, data, located, type, dest, tag);
+  if (!blocking && mayWait && !isSteady(data as Data)) {
+    return sendHeld(context, mode, data as Data, located, type, dest, tag);
   }
   const task = context.channel.send(located, type, count, dest | 0, tag, mode);
   context.messagesSent++;
@@ -148,7 +148,7 @@ function sendHeld(
 function fromNobody(type: ElementType, target: Target): Received {
   const data = typeof target === "function"
     ? new type.array(0)
-    : target.length === 0
+    : target.length === 0 || !("subarray" in target)
     ? target
     : target.subarray(0, 0);
   return { data, source: PROC_NULL, tag: ANY, count: 0 };
@@ -173,6 +173,7 @@ export function receive(
   let type = elementTypeOf(target), located = target as Located | undefined;
   let capacity = type === undefined ? 0 : lengthOf(target as TypedArray);
   if (type === undefined || capacity === 0 || !context.hostOnly) {
+    if (target instanceof Region) return receiveRegion(context, blocking, target, options, receive);
     type = checkTarget(action, target);
     located = typeof target === "function" ? undefined : context.locate(action, target, type);
     capacity = located === undefined ? 0 : elementCount(located);
@@ -218,7 +219,8 @@ function apartFrom(target: Located, targetType: ElementType, data: Located, type
     const overlaps = buffers.overlapOffset(data, target, type, targetType) !== undefined;
     return overlaps ? types.copyOf(data, type) : data;
   }
-  if (onHost(data) || onHost(target)) return data;
+  // Whoever passes scattered elements has seen to their overlap.
+  if (onHost(data) || onHost(target) || data.view || target.view) return data;
   const offset = data.address - target.address;
   const apart = offset >= target.length * targetType.bytes || -offset >= data.length * type.bytes;
   return apart ? data : data.toArray();
@@ -226,7 +228,7 @@ function apartFrom(target: Located, targetType: ElementType, data: Located, type
 
 export function sendrecv(
   context: Context,
-  data: Data,
+  data: Part,
   dest: number,
   target: Target,
   options?: SendrecvOptions,
@@ -248,6 +250,9 @@ export function sendrecv(
     !sendType || !type || !context.hostOnly || (count = lengthOf(data as TypedArray)) === 0 ||
     (capacity = lengthOf(target as TypedArray)) === 0
   ) {
+    if (data instanceof Region || target instanceof Region) {
+      return sendrecvRegions(context, data, dest, target, options, sendrecv);
+    }
     sendType = checkData(action, "data", data);
     type = checkTarget(action, target);
     count = elementCount(located = outgoing = context.locate(action, data, sendType));

@@ -1,5 +1,5 @@
 import { Call } from "../calls/call.ts";
-import { ANY, type Received } from "../calls/channel.ts";
+import { ANY, NEVER_WAITS_BYTES, type Received } from "../calls/channel.ts";
 import * as op from "../calls/operations.ts";
 import { NONE } from "../calls/signature.ts";
 import { offsetsOf } from "../core/counts.ts";
@@ -13,7 +13,7 @@ import { complete } from "../runtime/wait.ts";
 import { checkKeys, PROC_NULL } from "./arguments.ts";
 import { runOwn } from "./collectives.ts";
 import type { Context } from "./context.ts";
-import { checkDest, matchOf, NEVER_WAITS_BYTES, SEND_KEYS, transmit } from "./messages.ts";
+import { checkDest, matchOf, SEND_KEYS, transmit } from "./messages.ts";
 import type { Message, Pieces, RecvOptions, RootOptions, SendOptions } from "./options.ts";
 
 /**

@@ -90,6 +90,14 @@ export interface SendCountsOptions {
   sendCounts?: ArrayLike<number>;
 }
 
+/** Where each rank's block starts, in elements. Left out, blocks lie back to back. */
+export interface OffsetOptions {
+  /** In `data`, which may then be longer than its blocks. They may overlap. */
+  sendOffsets?: ArrayLike<number>;
+  /** In `into`, which is then needed and may be longer. The gaps are left alone. */
+  recvOffsets?: ArrayLike<number>;
+}
+
 /** Options of a new communicator. */
 export interface InfoOptions {
   /** Its hints, such as `mpi_assert_memory_alloc_kinds`. Without them, only `mpi4deno_reproducible` is inherited. */

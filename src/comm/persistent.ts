@@ -1,8 +1,7 @@
 // Persistent requests: a message whose arguments are checked when it is described, and then fixed.
 
 import { MpiError } from "../core/errors.ts";
-import { checkData } from "../memory/data.ts";
-import type { Data } from "../memory/memory.ts";
+import { type Part, selectionIn } from "../memory/region.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import type { MpiRequest } from "../runtime/request.ts";
 import type { Context } from "./context.ts";
@@ -39,27 +38,30 @@ export class Persistent<T> implements PersistentRequest<T> {
 
 export function sendInit(
   context: Context,
-  data: Data,
+  data: Part,
   dest: number,
   options?: SendOptions,
 ): PersistentRequest {
   const action = "sendInit";
   context.checkLive(action);
-  context.locate(action, data, checkData(action, "data", data));
+  const { base, type } = selectionIn(action, "data", data);
+  context.locate(action, base, type);
   checkDest(context, action, dest);
   const { tag } = matchOf(context, action, options, SEND_KEYS);
   const fixed = tag < 0 ? undefined : { tag };
   return new Persistent(action, () => send(context, "isend", data, dest, fixed)!);
 }
 
-export function recvInit<D extends Data>(
+export function recvInit<D extends Part>(
   context: Context,
   target: D,
   options?: RecvOptions,
 ): PersistentRequest<Message<D>> {
   const action = "recvInit";
   context.checkLive(action);
-  context.locate(action, target, checkData(action, "target", target));
+  const selection = selectionIn(action, "target", target);
+  selection.checkTarget(action, "target");
+  context.locate(action, selection.base, selection.type);
   matchOf(context, action, options);
   const fixed = options && { ...options };
   return new Persistent(

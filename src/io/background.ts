@@ -110,8 +110,8 @@ export class BackgroundTransfer extends Task<number> {
   }
 
   override buffers(): ArrayBufferView[] {
-    const { host } = this.#transfer.payload;
-    return host ? [host] : [];
+    const { view } = this.#transfer.payload;
+    return view ? [view] : [];
   }
 
   describe(): string {

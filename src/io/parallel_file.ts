@@ -4,8 +4,7 @@ import { checkInteger, MpiError } from "../core/errors.ts";
 import { Info, type InfoInit } from "../core/info.ts";
 import { ASSERTED_KEY, PROVIDED_KEY } from "../core/memory_kinds.ts";
 import type { Explanation, Stats } from "../core/reports.ts";
-import { checkData } from "../memory/data.ts";
-import type { Data } from "../memory/memory.ts";
+import { type Part, selectionIn } from "../memory/region.ts";
 import { onCallEnd } from "../runtime/call_end.ts";
 import { onReset, rankState } from "../runtime/rank_state.ts";
 import { enterLibrary } from "../runtime/pending.ts";
@@ -140,22 +139,22 @@ export class ParallelFile implements Disposable {
   }
 
   /** Reads from a position on, on this rank alone. */
-  readAt(position: number, into: Data): number {
+  readAt(position: number, into: Part): number {
     return this.#transfer(position, into, false);
   }
 
   /** Writes from a position on, on this rank alone. */
-  writeAt(position: number, data: Data): number {
+  writeAt(position: number, data: Part): number {
     return this.#transfer(position, data, true);
   }
 
   /** Starts a read that goes on while the rank computes. */
-  ireadAt(position: number, into: Data): MpiRequest<number> {
+  ireadAt(position: number, into: Part): MpiRequest<number> {
     return this.#start(position, into, false);
   }
 
   /** Starts a write that goes on while the rank computes. Leave `data` alone until it has ended. */
-  iwriteAt(position: number, data: Data): MpiRequest<number> {
+  iwriteAt(position: number, data: Part): MpiRequest<number> {
     return this.#start(position, data, true);
   }
 
@@ -193,12 +192,12 @@ export class ParallelFile implements Disposable {
   }
 
   /** Collective. Reads from each rank's position on, in a few large accesses. */
-  readAtAll(position: number, into: Data): number {
+  readAtAll(position: number, into: Part): number {
     return this.#transferTogether(position, into, false);
   }
 
   /** Collective. Writes from each rank's position on, in a few large accesses. */
-  writeAtAll(position: number, data: Data): number {
+  writeAtAll(position: number, data: Part): number {
     return this.#transferTogether(position, data, true);
   }
 
@@ -274,20 +273,15 @@ export class ParallelFile implements Disposable {
     this.#lostWrites.throwAny();
   }
 
-  #prepare(action: string, position: number, data: Data, writing: boolean) {
+  #prepare(action: string, position: number, data: Part, writing: boolean) {
     this.#checkMode(action, writing ? "write" : "read");
-    const type = checkData(action, "the buffer", data);
-    const access = checkAccess(
-      action,
-      this.#view,
-      position,
-      { type, length: data.length },
-      writing,
-    );
-    return { type, access, payload: new Payload(action, this.#policy, data, type) };
+    const selection = selectionIn(action, "the buffer", data), { type } = selection;
+    if (!writing) selection.checkTarget(action, "the buffer");
+    const access = checkAccess(action, this.#view, position, selection, writing);
+    return { type, access, payload: new Payload(action, this.#policy, selection) };
   }
 
-  #transfer(position: number, data: Data, writing: boolean): number {
+  #transfer(position: number, data: Part, writing: boolean): number {
     const action = this.#enter(writing ? "write to" : "read from");
     const { type, access, payload } = this.#prepare(action, position, data, writing);
     finishTransfers(this.#handle, { access, writing });
@@ -295,7 +289,7 @@ export class ParallelFile implements Disposable {
     return wholeElements(moved, type);
   }
 
-  #start(position: number, data: Data, writing: boolean): MpiRequest<number> {
+  #start(position: number, data: Part, writing: boolean): MpiRequest<number> {
     const action = this.#enter(writing ? "write to" : "read from");
     const { type, access, payload } = this.#prepare(action, position, data, writing);
     const call = `${
@@ -313,7 +307,7 @@ export class ParallelFile implements Disposable {
     return createRequest(task, { finish: (moved) => wholeElements(moved, type) });
   }
 
-  #transferTogether(position: number, data: Data, writing: boolean): number {
+  #transferTogether(position: number, data: Part, writing: boolean): number {
     const action = this.#enter(writing ? "write to" : "read from");
     const [team, handle, hints] = [this.#team, this.#handle, this.#hints];
     const call = writing ? "writeAtAll" : "readAtAll";

@@ -1,37 +1,53 @@
 import type { MemoryPolicy } from "../cuda/policy.ts";
-import { download, type Span, upload } from "../cuda/staging.ts";
+import { download, PIECE_BYTES, type Span, upload } from "../cuda/staging.ts";
 import { type DeviceBuffer, onHost } from "../core/buffers.ts";
-import { bytesOf, type ElementType } from "../core/element_types.ts";
-import { type Data, retain } from "../memory/memory.ts";
+import { DENSE } from "../core/cursor.ts";
+import { bytesOf, UINT8 } from "../core/element_types.ts";
+import { currentDevice } from "../device/device.ts";
+import { queueLaidOut } from "../device/strided_copy.ts";
+import { addressOfMemory, allocScratch, Memory, retain } from "../memory/memory.ts";
+import type { Selection } from "../memory/selection.ts";
+import { Scattered } from "../runtime/scattered.ts";
 import { runBlocking } from "../runtime/steps.ts";
 import type { Handle } from "./handle.ts";
 import type { Access } from "../core/layout.ts";
 
-/** A caller's buffer as bytes, wherever it lives. Device memory passes through pinned pieces. */
+/** Empties or fills a piece, which starts at byte `from` of a transfer, and says how far it got. */
+type Move = (piece: Uint8Array, from: number) => number;
+
+/** A caller's buffer as bytes, wherever it lives. Device memory and Regions with gaps pass through pieces. */
 export class Payload {
   /** The bytes themselves, if the host may touch them. */
   readonly host: Uint8Array | undefined;
-  readonly #device: DeviceBuffer | undefined;
-  readonly #data: Data;
+  readonly #elsewhere: DeviceBuffer | undefined;
+  readonly #selection: Selection;
   readonly #policy: MemoryPolicy;
 
   /** Makes the call's one pointer check, or refuses the buffer, as the policy decides. */
-  constructor(action: string, policy: MemoryPolicy, data: Data, type: ElementType) {
-    const located = policy.locate(action, data, type);
+  constructor(action: string, policy: MemoryPolicy, selection: Selection) {
+    const { base, type, layout } = selection, hasGaps = layout.levels.length > 0;
+    let located = policy.locate(action, hasGaps ? base : selection.stretch, type);
+    if (hasGaps && onHost(located)) located = selection.within(located);
     if (onHost(located)) this.host = bytesOf(located);
-    else this.#device = located;
-    this.#data = data;
+    else this.#elsewhere = located;
+    this.#selection = selection;
     this.#policy = policy;
+  }
+
+  /** The caller's array that it lies in, if there is one. */
+  get view(): ArrayBufferView | undefined {
+    return this.host ?? this.#elsewhere!.view;
   }
 
   /** Keeps a Memory's block from reuse until the returned function is called. */
   retain(): () => void {
-    return retain(this.#data);
+    return retain(this.#selection.base);
   }
 
   /** Fills `target` from the buffer's byte `at` on. */
   copyOut(at: number, target: Uint8Array): void {
     if (this.host) target.set(this.host.subarray(at, at + target.length));
+    else if (this.#elsewhere instanceof Scattered) this.#elsewhere.copyTo(target, at);
     else {this.#stage(
         at,
         target.length,
@@ -43,6 +59,7 @@ export class Payload {
   /** Puts `source` in the buffer from its byte `at` on. */
   copyIn(at: number, source: Uint8Array): void {
     if (this.host) return this.host.set(source, at);
+    if (this.#elsewhere instanceof Scattered) return this.#elsewhere.copyFrom(source, at);
     this.#stage(at, source.length, false, (piece, from) => {
       piece.set(source.subarray(from, from + piece.length));
       return piece.length;
@@ -63,14 +80,51 @@ export class Payload {
     at: number,
     byteLength: number,
     outward: boolean,
-    move: (piece: Uint8Array, from: number) => number,
+    move: Move,
   ): number {
     if (byteLength === 0) return 0;
-    this.#device!.settle();
-    const span: Span = { address: this.#device!.address + at, byteLength };
+    const buffer = this.#elsewhere!;
+    if (buffer instanceof Scattered) return stageScattered(buffer, at, byteLength, outward, move);
+    buffer.settle();
+    const { layout } = this.#selection, { address } = buffer;
+    if (layout.levels.length === 0) {
+      return this.#stageSpan({ address: address + at, byteLength }, outward, move);
+    }
+    using packed = Memory.alloc(Uint8Array, byteLength, { kind: "cuda:device" });
+    const stream = currentDevice("copy a Region").transferStream;
+    const dense = { address: addressOfMemory(packed), layout: DENSE, position: 0 };
+    const spread = { address, layout, position: at };
+    if (outward) queueLaidOut(stream, dense, spread, byteLength);
+    const moved = this.#stageSpan({ address: dense.address, byteLength }, outward, move);
+    if (!outward) queueLaidOut(stream, spread, dense, moved);
+    stream.synchronize();
+    return moved;
+  }
+
+  #stageSpan(span: Span, outward: boolean, move: Move): number {
     const { stats } = this.#policy;
     if (!outward) return runBlocking(upload(span, stats, ({ bytes }, from) => move(bytes, from)));
     runBlocking(download(span, stats, ({ bytes }, from) => void move(bytes, from)));
-    return byteLength;
+    return span.byteLength;
   }
+}
+
+function stageScattered(
+  buffer: Scattered,
+  at: number,
+  byteLength: number,
+  outward: boolean,
+  move: Move,
+): number {
+  using scratch = allocScratch(UINT8, Math.min(byteLength, PIECE_BYTES));
+  let done = 0;
+  for (let isFull = true; isFull && done < byteLength;) {
+    const piece = (scratch.array as Uint8Array).subarray(0, byteLength - done);
+    if (outward) buffer.copyTo(piece, at + done);
+    const moved = move(piece, done);
+    if (!outward) buffer.copyFrom(piece.subarray(0, moved), at + done);
+    isFull = moved === piece.length;
+    done += moved;
+  }
+  return done;
 }

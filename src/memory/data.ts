@@ -6,12 +6,14 @@ import {
   type TypedArray,
 } from "../core/element_types.ts";
 import { describe } from "../core/errors.ts";
+import { Scattered } from "../runtime/scattered.ts";
 import { Memory } from "./memory.ts";
 
-/** The element type of a caller's buffer. `action` completes "Cannot ...". */
+/** The element type of a caller's buffer, or of what stands for a Region. `action` completes "Cannot ...". */
 export function checkData(action: string, name: string, data: unknown): ElementType {
   const type = elementTypeOf(data);
   if (type === undefined && data instanceof Memory) return elementTypeNamedBy(data.type)!;
+  if (type === undefined && data instanceof Scattered) return data.type;
   if (!type) {
     throw new TypeError(
       `Cannot ${action}: ${name} is ${

@@ -13,8 +13,8 @@ import { currentDevice } from "../device/device.ts";
 import { queueLaidOut } from "../device/strided_copy.ts";
 import { Scattered } from "../runtime/scattered.ts";
 import { checkData } from "./data.ts";
-import { checkLive, type Data, hostViewOf, isCudaMemory, Memory } from "./memory.ts";
-import { addressOfData, Selection } from "./selection.ts";
+import { checkLive, type Data, foundKindOf, Memory } from "./memory.ts";
+import { addressOfData, hostArrayOf, Selection } from "./selection.ts";
 
 /** What a call can read or fill: a whole buffer, or a Region of one. */
 export type Part = Data | Region;
@@ -209,8 +209,10 @@ function checkBase(base: Data): ElementType {
   return checkData(ACTION, "the base", base);
 }
 
-const isOnDevice = (data: Data) => data instanceof Memory && isCudaMemory(data);
-const hostArrayOf = (data: Data) => data instanceof Memory ? hostViewOf(data) : data;
+/** Whether a buffer is of a CUDA kind, and so must be copied in the order of `cuda.stream`. */
+export function isOnDevice(data: Data): boolean {
+  return data instanceof Memory && foundKindOf(data).startsWith("cuda:");
+}
 
 /** Copies after the earlier work on `cuda.stream`, and waits. */
 function copyOnDevice(to: Selection, from: Selection, length: number): void {

@@ -53,6 +53,18 @@ export class Selection {
     );
   }
 
+  /** Its elements, if they have no gaps. */
+  get stretch(): Data {
+    const { base, length } = this, start = this.footprint.low / this.type.bytes;
+    if (length === base.length) return base;
+    return isView(base) ? this.within(base) as TypedArray : base.subarray(start, start + length);
+  }
+
+  /** Where its base starts: in the process if addresses can be had, and otherwise in its buffer. */
+  get origin(): number {
+    return hasLibc() ? addressOfData(this.base) : hostArrayOf(this.base).byteOffset;
+  }
+
   /** Its elements, given the base as a host array. They are an array too if they have no gaps. */
   within(array: TypedArray): TypedArray | Scattered {
     if (this.#array === array) return this.#elements!;
@@ -66,8 +78,11 @@ export class Selection {
   /** An element of its base that the other covers too, if there is one. */
   sharedElement(other: Selection): number | undefined {
     if (this.#apartFrom?.deref() === other) return undefined;
-    const shift = distanceBetween(this.base, other.base);
-    if (shift === undefined) return undefined;
+    const isOneBase = this.base === other.base;
+    if (
+      !isOneBase && !hasLibc() && hostArrayOf(this.base).buffer !== hostArrayOf(other.base).buffer
+    ) return undefined;
+    const shift = isOneBase ? 0 : other.origin - this.origin;
     const unit = Math.min(this.type.bytes, other.type.bytes);
     const offset = sharedOffset(this.footprint, other.footprint, shift, unit);
     if (offset !== undefined) return Math.floor(offset / this.type.bytes);
@@ -77,12 +92,9 @@ export class Selection {
   }
 }
 
-/** How many bytes `b` starts after `a`, or undefined if they are in different buffers. */
-function distanceBetween(a: Data, b: Data): number | undefined {
-  if (a === b) return 0;
-  if (hasLibc()) return addressOfData(b) - addressOfData(a);
-  const [first, second] = [isView(a) ? a : hostViewOf(a), isView(b) ? b : hostViewOf(b)];
-  return first.buffer === second.buffer ? second.byteOffset - first.byteOffset : undefined;
+/** The array of a buffer that is not on a device. */
+export function hostArrayOf(data: Data): TypedArray {
+  return isView(data) ? data : hostViewOf(data);
 }
 
 export function addressOfData(data: Data): number {

@@ -25,7 +25,7 @@ interface Entry {
   place: number;
   readonly request: MpiRequest;
   readonly owner: Owner | undefined;
-  readonly completion: Completion | undefined;
+  completion: Completion | undefined;
   readonly isReceive: boolean;
   listeners: (() => void)[] | undefined;
 }
@@ -40,6 +40,9 @@ export let createRequest: <V, T = V>(
 
 /** The same for an operation that ended well as it started. */
 export let endedRequest: <T>(value: T) => MpiRequest<T>;
+
+/** Gives a request that the user has not yet seen a further step, and returns it. */
+export let followRequest: <V, T>(request: MpiRequest<V>, step: Completion<V, T>) => MpiRequest<T>;
 
 /** Calls `listener` with its result or error when a request ends, or at once if it has. */
 export let onRequestEnd: (
@@ -101,6 +104,21 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
       return request;
     };
     endedRequest = (value) => new MpiRequest(DONE, value);
+    followRequest = <V, T>(request: MpiRequest<V>, step: Completion<V, T>) => {
+      const task = request.#task;
+      if (task.failed) step.release?.();
+      else if (task.done) {
+        request.#task = new PlainTask("a request").resolve(request.#value);
+        MpiRequest.#conclude(request, step);
+      } else {
+        const entry = task.holder as Entry, first = entry.completion;
+        entry.completion = first === undefined ? step : {
+          finish: (value) => step.finish(first.finish(value) as V),
+          release: () => (first.release?.(), step.release?.()),
+        };
+      }
+      return request as MpiRequest as MpiRequest<T>;
+    };
     onRequestEnd = (request, listener) => {
       const tell = () => listener(request.#task.failed, request.#value);
       if (request.#task.done) tell();

@@ -4,12 +4,15 @@ import type { Call, Collectives } from "../calls/call.ts";
 import { BY_COUNTS, COLLECTIVES, type Operation } from "../calls/operations.ts";
 import { selectionObserver } from "../calls/select.ts";
 import { Communicator } from "../comm/communicator.ts";
+import { NeighbourGraph } from "../comm/graph.ts";
 import { CartesianGrid } from "../comm/grid.ts";
+import { GridHalo } from "../comm/halo.ts";
 import { lastBytes, Objects } from "../comm/objects.ts";
 import type { RootOptions, SendrecvOptions } from "../comm/options.ts";
 import { Persistent } from "../comm/persistent.ts";
 import { MpiError } from "../core/errors.ts";
 import { ParallelFile } from "../io/parallel_file.ts";
+import { selectionOf } from "../memory/region.ts";
 import { Endings } from "../runtime/endings.ts";
 import { MpiRequest, onRequestEnd } from "../runtime/request.ts";
 import { type CallDetails, TraceLog } from "./log.ts";
@@ -32,7 +35,7 @@ const asNumber = (value: unknown) => typeof value === "number" ? value : undefin
 
 function bufferBytes(data: unknown): number | undefined {
   if (typeof data === "number" || typeof data === "bigint") return 8;
-  return asNumber(Object(data).byteLength);
+  return selectionOf(data)?.footprint.bytes ?? asNumber(Object(data).byteLength);
 }
 
 /** The readers for the verbs that buffers and objects share. `bytesOf` sizes what they carry. */
@@ -74,6 +77,28 @@ function verbs(backend: string, bytesOf: (data: unknown) => number | undefined) 
   return { send, receive, collective, rooted, fromRoot };
 }
 
+/** For `alltoallw`, whose bytes are those of all the parts sent. */
+function partsReader(component: string): Reader {
+  const total = (parts: unknown[]) =>
+    parts.reduce((sum: number, part) => sum + (bufferBytes(part) ?? 0), 0);
+  return {
+    before: ([sends]) => ({ component, bytes: Array.isArray(sends) ? total(sends) : undefined }),
+  };
+}
+
+function graphReaders(component: string): Record<string, Reader> {
+  const one: Reader = { before: ([data]) => ({ component, bytes: bufferBytes(data) }) };
+  const readers = {
+    allgather: one,
+    alltoall: one,
+    alltoallv: one,
+    alltoallw: partsReader(component),
+  };
+  return Object.fromEntries(
+    Object.entries(readers).flatMap(([name, reader]) => [[name, reader], [`i${name}`, reader]]),
+  );
+}
+
 function communicatorReaders(backend: string): Record<string, Reader> {
   const { send, receive, collective, rooted, fromRoot } = verbs(backend, bufferBytes);
   const readerOf = (operation: Operation): Reader => {
@@ -85,7 +110,13 @@ function communicatorReaders(backend: string): Record<string, Reader> {
     return operation.rooted ? rooted(optionsAt) : collective;
   };
   const collectives = Object.fromEntries(COLLECTIVES.map((row) => [row.name, readerOf(row)]));
-  const withTwins = Object.entries({ ...collectives, send, recv: receive(1), probe: receive(0) })
+  const withTwins = Object.entries({
+    ...collectives,
+    alltoallw: partsReader(backend),
+    send,
+    recv: receive(1),
+    probe: receive(0),
+  })
     .flatMap(([name, reader]) => [[name, reader], [`i${name}`, reader]]);
   const sendrecv: Reader = {
     before([data, dest, _target, options]) {
@@ -94,7 +125,15 @@ function communicatorReaders(backend: string): Record<string, Reader> {
     },
     after: (result) => ({ source: Object(result).source }),
   };
-  const others = { dup: {}, split: {}, cartesian: {}, openFile: {}, abort: {}, shouldStop: {} };
+  const others = {
+    dup: {},
+    split: {},
+    cartesian: {},
+    graph: {},
+    openFile: {},
+    abort: {},
+    shouldStop: {},
+  };
   const sends = { ssend: send, issend: send, sendrecv };
   const exact = { exactSum: collective, exactDot: collective };
   return { ...Object.fromEntries(withTwins), ...sends, ...exact, ...others };
@@ -231,7 +270,10 @@ export function traceCalls(buffer: SharedArrayBuffer, rank: number, backend: str
   tracer.wrapMethods(Communicator.prototype, "", communicatorReaders(backend));
   tracer.wrapSpan();
   tracer.wrapMethods(Objects.prototype, "objects.", objectReaders(backend));
-  tracer.wrapMethods(CartesianGrid.prototype, "grid.", { sub: {} });
+  tracer.wrapMethods(CartesianGrid.prototype, "grid.", { sub: {}, halo: {} });
+  const halo = { before: () => ({ component: backend }) };
+  tracer.wrapMethods(GridHalo.prototype, "halo.", { exchange: halo, iexchange: halo });
+  tracer.wrapMethods(NeighbourGraph.prototype, "graph.", graphReaders(backend));
   tracer.wrapMethods(ParallelFile.prototype, "file.", fileReaders());
   tracer.wrapMethods(MpiRequest.prototype, "request.", { wait: {}, test: {}, cancel: {} });
   tracer.wrapMethods(MpiRequest, "", { waitAll: {}, waitAny: {} });

@@ -14,9 +14,11 @@ import { Context, type SuiteOptions } from "./context.ts";
 import { exactCases } from "./exact.ts";
 import { expect, expectEqual, labelled } from "./expect.ts";
 import { messageCases } from "./messages.ts";
+import { neighbourCases } from "./neighbours.ts";
 import { objectCases } from "./objects.ts";
 import { randomCases } from "./random_mix.ts";
 import { reductionCases } from "./reductions.ts";
+import { regionCases } from "./regions.ts";
 import { requestCases } from "./requests.ts";
 
 const CASES = {
@@ -27,6 +29,8 @@ const CASES = {
   ...reductionCases,
   ...objectCases,
   ...communicatorCases,
+  ...regionCases,
+  ...neighbourCases,
   ...randomCases,
 };
 

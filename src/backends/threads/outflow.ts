@@ -63,7 +63,8 @@ export class Outflow extends Task<void> implements Chore {
     this.#tag = tag;
     this.#mode = mode;
     // A streamed message needs its sender's attention, which that of an isend may not be getting.
-    const staged = (mode === "isend" || mode === "issend") && !onHost(data) && !group.sharesDevices && !(data instanceof Scattered);
+    const staged = (mode === "isend" || mode === "issend") && !onHost(data) &&
+      !group.sharesDevices && !(data instanceof Scattered);
     this.#data = staged ? data.toArray() : data;
     this.#type = type;
     const cell = bareCell(this.#to, FOR_MESSAGES);
