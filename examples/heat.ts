@@ -9,7 +9,7 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { parseArgs } from "node:util";
 import { crc32, deflateSync } from "node:zlib";
-import { type Communicator, type Grid, launch } from "../mod.ts";
+import { type Communicator, type Grid, type Halo, launch, Region, type Subarray } from "../mod.ts";
 
 export interface Settings {
   /** Cells on a side. */
@@ -33,9 +33,10 @@ const DISCS = [
 ];
 
 /** This rank's cells, row-major, inside a halo one cell wide. */
-class Tile {
-  readonly block: { shape: number[]; start: number[]; count: number[] };
-  readonly #grid: Grid;
+class Tile implements Disposable {
+  readonly block: Subarray;
+  /** It leaves alone what is past the plate's edge, so that stays at zero. */
+  readonly #halo: Halo;
   readonly #rows: number;
   readonly #columns: number;
   readonly #held = new Map<number, number>();
@@ -43,12 +44,9 @@ class Tile {
   #next: Float64Array;
 
   constructor(grid: Grid, size: number) {
-    const edges = (side: number) =>
-      grid.dims.map((parts, axis) => Math.floor(size * (grid.coords[axis]! + side) / parts));
-    const start = edges(0), count = edges(1).map((end, axis) => end - start[axis]!);
-    this.block = { shape: [size, size], start, count };
-    this.#grid = grid;
+    const { start, count } = this.block = grid.block([size, size]);
     [this.#rows, this.#columns] = count as [number, number];
+    this.#halo = grid.halo({ shape: count.map((cells) => cells + 2) });
     this.#cells = new Float64Array(this.#index(this.#rows + 1, -1));
     for (let row = 0; row < this.#rows; row++) {
       for (let column = 0; column < this.#columns; column++) {
@@ -62,20 +60,13 @@ class Tile {
   }
 
   /** The cells without the halo, as the file has them. */
-  get values(): Float64Array {
-    const values = new Float64Array(this.#rows * this.#columns);
-    for (let row = 0; row < this.#rows; row++) values.set(this.#row(row), row * this.#columns);
-    return values;
-  }
-
-  set values(values: Float64Array) {
-    for (let row = 0; row < this.#rows; row++) {
-      this.#row(row).set(values.subarray(row * this.#columns, (row + 1) * this.#columns));
-    }
+  get values(): Region<Float64Array> {
+    const { count } = this.block, shape = count.map((cells) => cells + 2);
+    return Region.subarray(this.#cells, { shape, start: [1, 1], count });
   }
 
   step(): void {
-    this.#exchangeHalos();
+    this.#halo.exchange(this.#cells);
     const [cells, next, stride] = [this.#cells, this.#next, this.#columns + 2];
     for (let row = 0; row < this.#rows; row++) {
       for (let i = this.#index(row, 0), end = i + this.#columns; i < end; i++) {
@@ -91,28 +82,12 @@ class Tile {
     return (row + 1) * (this.#columns + 2) + column + 1;
   }
 
-  #row(row: number): Float64Array {
-    return this.#cells.subarray(this.#index(row, 0), this.#index(row, this.#columns));
-  }
-
   #holdDiscs(): void {
     this.#held.forEach((temperature, index) => this.#cells[index] = temperature);
   }
 
-  /** Past the plate's edge the peer is PROC_NULL, so that halo stays at zero. */
-  #exchangeHalos(): void {
-    const [grid, cells, rows, columns] = [this.#grid, this.#cells, this.#rows, this.#columns];
-    for (const way of [1, -1]) {
-      const vertical = grid.shift(0, way), horizontal = grid.shift(1, way);
-      const [edgeRow, haloRow] = way === 1 ? [rows - 1, -1] : [0, rows];
-      grid.comm.sendrecv(this.#row(edgeRow), vertical.dest, this.#row(haloRow), vertical);
-
-      const [edgeColumn, haloColumn] = way === 1 ? [columns - 1, -1] : [0, columns];
-      const edge = new Float64Array(rows), halo = new Float64Array(rows);
-      for (let row = 0; row < rows; row++) edge[row] = cells[this.#index(row, edgeColumn)]!;
-      grid.comm.sendrecv(edge, horizontal.dest, halo, horizontal);
-      for (let row = 0; row < rows; row++) cells[this.#index(row, haloColumn)] = halo[row]!;
-    }
+  [Symbol.dispose](): void {
+    this.#halo[Symbol.dispose]();
   }
 }
 
@@ -157,10 +132,8 @@ function restore(comm: Communicator, tile: Tile, { checkpoint, size }: Settings)
         "cells; pass its --size, or another --checkpoint",
     );
   }
-  const values = tile.values;
   file.setView({ type: Float64Array, offset: HEADER_BYTES, subarray: tile.block });
-  file.readAtAll(0, values);
-  tile.values = values;
+  file.readAtAll(0, tile.values);
   return step;
 }
 
@@ -208,7 +181,7 @@ export default function main(comm: Communicator, given?: Settings | string): voi
       `Cannot cut ${size} by ${size} cells into ${grid.dims.join(" by ")} tiles; use fewer ranks`,
     );
   }
-  const tile = new Tile(grid, size);
+  using tile = new Tile(grid, size);
   let step = 0;
   if (comm.objects.bcast(comm.rank === 0 && existsSync(checkpoint))) {
     step = restore(comm, tile, settings);

@@ -2,7 +2,7 @@
 // holds one tile of the grid. A step swaps the tiles' borders, and sums two dot products.
 //
 //   deno run -A examples/poisson.ts [POINTS_PER_SIDE] [RANKS]
-import { type Communicator, type Grid, launch } from "../mod.ts";
+import { type Communicator, type Grid, type Halo, launch } from "../mod.ts";
 
 const TOLERANCE = 1e-9;
 
@@ -16,21 +16,16 @@ class Tile {
   readonly rows: number;
   readonly columns: number;
   readonly stride: number;
-  readonly #grid: Grid;
-  readonly #origin: [number, number];
-  readonly #column: Float64Array;
-  readonly #haloColumn: Float64Array;
+  /** It leaves alone what is past the square's edge, so zeros stay there. */
+  readonly halo: Halo;
+  readonly #origin: readonly [number, number];
 
   constructor(grid: Grid, points: number) {
-    const edge = (dimension: number, side: number) =>
-      Math.floor(points * (grid.coords[dimension]! + side) / grid.dims[dimension]!);
-    this.#grid = grid;
-    this.#origin = [edge(0, 0), edge(1, 0)];
-    this.rows = edge(0, 1) - edge(0, 0);
-    this.columns = edge(1, 1) - edge(1, 0);
+    const { start, count } = grid.block([points, points]);
+    this.#origin = start as [number, number];
+    [this.rows, this.columns] = count as [number, number];
     this.stride = this.columns + 2;
-    this.#column = new Float64Array(this.rows);
-    this.#haloColumn = new Float64Array(this.rows);
+    this.halo = grid.halo({ shape: [this.rows + 2, this.stride] });
   }
 
   /** A new array with the value of `at` at each point, and zeros in the halo. */
@@ -42,24 +37,6 @@ class Tile {
       }
     }
     return field;
-  }
-
-  /** Fills the halo from the neighbours. Past the square's edge is PROC_NULL, so zeros stay. */
-  exchangeHalo(field: Float64Array): void {
-    const { rows, columns, stride } = this;
-    const { comm } = this.#grid;
-    const row = (i: number) => field.subarray(i * stride, (i + 1) * stride);
-    for (const forward of [true, false]) {
-      const down = this.#grid.shift(0, forward ? 1 : -1);
-      const [lastRow, haloRow] = forward ? [rows, 0] : [1, rows + 1];
-      comm.sendrecv(row(lastRow), down.dest, row(haloRow), { source: down.source });
-
-      const { source, dest } = this.#grid.shift(1, forward ? 1 : -1);
-      const [last, halo] = forward ? [columns, 0] : [1, columns + 1];
-      for (let i = 0; i < rows; i++) this.#column[i] = field[(i + 1) * stride + last]!;
-      const { count } = comm.sendrecv(this.#column, dest, this.#haloColumn, { source });
-      for (let i = 0; i < count; i++) field[(i + 1) * stride + halo] = this.#haloColumn[i]!;
-    }
   }
 
   /** Sets `image` to the five-point stencil of `field`, and returns this tile's field · image. */
@@ -94,6 +71,7 @@ function solve(comm: Communicator, points: number, report: (line: string) => voi
   }
   report(`${points} x ${points} points on ${grid.dims.join(" x ")} ranks`);
   const tile = new Tile(grid, points);
+  using halo = tile.halo;
   const h = 1 / (points + 1);
   const residual = tile.field((i, j) =>
     -h * h * (curvature(i * h) * profile(j * h) + profile(i * h) * curvature(j * h))
@@ -104,7 +82,7 @@ function solve(comm: Communicator, points: number, report: (line: string) => voi
   const started = performance.now();
   let steps = 0;
   for (let square = initial; square > initial * TOLERANCE ** 2;) {
-    tile.exchangeHalo(direction);
+    halo.exchange(direction);
     const length = square / comm.allreduce(tile.applyStencil(direction, image), "sum");
     combine(length, direction, 1, solution);
     const next = comm.allreduce(combine(-length, image, 1, residual), "sum");

@@ -33,8 +33,6 @@ const ACTION = "make a Region";
  *
  * @example Pass a matrix's last column to the next rank's first
  * ```ts
- * import { Region } from "../../mod.ts";
- *
  * const matrix = new Float64Array(100 * 8);
  * const column = (offset: number) => Region.strided(matrix, { offset, count: [100], strides: [8] });
  * comm.sendrecv(column(7), (comm.rank + 1) % comm.size, column(0));

@@ -1,6 +1,6 @@
 // The ratios that the targets are about.
 import { CALLS, COLD_CALLS, type Figures, GRID, MANY_RANK_CALLS } from "./sections.ts";
-import { type Series, typeCell } from "./sections.ts";
+import { REGION_CALLS, REGION_STEPS, type Series, typeCell } from "./sections.ts";
 
 /** One of our series against the faster of its rivals, cell by cell. */
 export interface Comparison {
@@ -48,6 +48,22 @@ export const COMPARISONS: Comparison[] = [
     others: ["mpi4py-openmpi/warm", "postMessage/warm"],
     meanLimit: 0.6,
     cellLimit: 1.5,
+  },
+  {
+    title: "Columns and neighbours",
+    cells: REGION_CALLS,
+    ours: "mpi4deno/regions",
+    rivals: ["openmpi/regions", "mpich/regions"],
+    meanLimit: 0.75,
+    cellLimit: 1.5,
+  },
+  {
+    title: "Halos and transposes",
+    cells: REGION_STEPS,
+    ours: "mpi4deno/regions",
+    rivals: ["openmpi/regions", "mpich/regions"],
+    others: ["by-hand/regions"],
+    cellLimit: 1,
   },
   {
     title: "2 ranks without FFI",

@@ -76,9 +76,10 @@ async function commandLine(
 ): Promise<string[]> {
   if (workload === "programs") return wholeProgramLine(contestant, cells[0]!);
   const { ranks } = shapeOf(workload);
-  const timer = ["calls", "cold", "many-ranks"].includes(workload) ? "calls" : "grid";
+  const isCalls = ["calls", "cold", "many-ranks"].includes(workload);
+  const timer = isCalls ? "calls" : workload === "regions" ? workload : "grid";
   const mode = workload === "rewritten" || workload === "cold" ? workload : "warm";
-  const timerArgs = [mode, batchMs, ...cells];
+  const timerArgs = [contestant === "by-hand" ? contestant : mode, batchMs, ...cells];
 
   const mpi = mpiOf(contestant);
   if (mpi) {
@@ -107,6 +108,7 @@ async function commandLine(
     case "idle":
     case "flat":
     case "gibibyte":
+    case "gibibyte-region":
       return deno("resources.ts", workload);
     default:
       return deno(`${timer}.ts`, String(ranks), ...timerArgs);

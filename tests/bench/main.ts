@@ -26,7 +26,7 @@ It exits with 1 if a target is missed. tests/bench/install_peers.sh installs the
 
 const PEER_CACHE_PATH = repoPath(".cache/bench/peers.json");
 
-const isPeer = (series: Series) => !series.startsWith("mpi4deno");
+const isPeer = (series: Series) => !/^(mpi4deno|by-hand)/.test(series);
 
 function refuse(problem: string): never {
   console.error(`Cannot run the benchmark: ${problem}\n\n${USAGE}`);

@@ -27,6 +27,14 @@ export const CALLS = callCells(CALL_KINDS, 16, 4096, 2 ** 18);
 export const COLD_CALLS = callCells(["barrier", ...OPERATIONS, ...CALL_KINDS], 16);
 export const MANY_RANK_CALLS = callCells([...V_COLLECTIVES, ...NONBLOCKING], 16);
 
+export const REGION_CALLS = callCells(["column", "neighbours"], 64, 4096, 2 ** 18);
+/** Faces and blocks of 16, 64 and 128 or 256 on a side. */
+export const REGION_STEPS = [
+  ...callCells(["halo-3d"], 2048, 32768, 2 ** 17),
+  ...callCells(["transpose"], 2048, 32768, 2 ** 19),
+];
+export const EXACT_SUM = "exactSum:8000000";
+
 const programCells = (...ranks: number[]) =>
   PROBLEMS.flatMap((problem) => ranks.map((count) => `${problem}:${count}`));
 
@@ -37,6 +45,7 @@ const TYPE_CELLS = NUMERIC_TYPES.flatMap(({ name }) => REDUCTIONS.map((op) => ty
 export type Contestant =
   | "mpi4deno"
   | "mpi4deno-no-ffi"
+  | "by-hand"
   | "release"
   | "openmpi"
   | "mpich"
@@ -54,6 +63,7 @@ export type Workload =
   | "calls"
   | "cold"
   | "many-ranks"
+  | "regions"
   | "warm"
   | "rewritten"
   | "crowded"
@@ -63,7 +73,8 @@ export type Workload =
   | "matching"
   | "idle"
   | "flat"
-  | "gibibyte";
+  | "gibibyte"
+  | "gibibyte-region";
 
 export type Series = `${Contestant}/${Workload}`;
 
@@ -71,7 +82,7 @@ export type Series = `${Contestant}/${Workload}`;
 export type Figures = Partial<Record<Series, Record<string, number>>>;
 
 /** These hardly vary, so these run once. */
-export const SINGLE_ROUND: readonly Workload[] = ["idle", "gibibyte"];
+export const SINGLE_ROUND: readonly Workload[] = ["idle", "gibibyte", "gibibyte-region"];
 
 /** These count V8's warm-up, so each of their cells gets a fresh process. */
 export const PROCESS_PER_CELL: readonly Workload[] = ["programs", "cold"];
@@ -90,6 +101,12 @@ export const SECTIONS: Record<string, Needs> = {
   ],
   "calls": needs(["mpi4deno", "openmpi", "mpich"], "calls", CALLS),
   "cold": needs(["mpi4deno", "openmpi"], "cold", COLD_CALLS),
+  "regions": [
+    ...needs(["mpi4deno", "openmpi", "mpich"], "regions", [...REGION_CALLS, ...REGION_STEPS]),
+    ...needs(["by-hand"], "regions", REGION_STEPS),
+    ...needs(["mpi4deno", "by-hand"], "regions", [EXACT_SUM]),
+    ...needs(["mpi4deno"], "gibibyte-region", ["gibibyte-region"]),
+  ],
   "grid": needs(["mpi4deno", "openmpi", "mpich", "mpi4py-openmpi"], "warm", GRID),
   "rewritten": needs(["mpi4deno", "openmpi", "mpich"], "rewritten", GRID),
   // MPICH spins when ranks outnumber cores, and takes milliseconds for a barrier.

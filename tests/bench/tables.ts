@@ -23,6 +23,7 @@ export interface Results {
 const HEADINGS: Record<Contestant, string> = {
   "mpi4deno": "mpi4deno",
   "mpi4deno-no-ffi": "mpi4deno",
+  "by-hand": "packed by hand",
   "release": "the release",
   "openmpi": "Open MPI",
   "mpich": "MPICH",

@@ -13,7 +13,7 @@ import {
   REWRITTEN,
   typeRatio,
 } from "./comparisons.ts";
-import { type Figures, REDUCTIONS, type Series } from "./sections.ts";
+import { EXACT_SUM, type Figures, REDUCTIONS, REGION_STEPS, type Series } from "./sections.ts";
 import { programRatios } from "./speed_ups.ts";
 import { geometricMean } from "./statistics.ts";
 import { problemLabel, PROBLEMS } from "./whole_programs.ts";
@@ -105,6 +105,9 @@ export function otherVerdicts(figures: Figures): Verdict[] {
     REDUCTIONS.filter((op) => hasInstruction(name, op))
       .map((op): [string, number] => [`${name} ${op}`, typeRatio(figures, name, op)])
   );
+  const overHand = (cell: string) =>
+    ratio(of(cell, "mpi4deno/regions"), of(cell, "by-hand/regions"));
+  const steps = measured(REGION_STEPS.map((cell) => [cell, overHand(cell).value]));
   const all: (Verdict | Verdict[])[] = [
     ...COMPARISONS.filter((c) => c !== REWRITTEN).map((comparison) =>
       gridVerdicts(figures, comparison)
@@ -112,6 +115,11 @@ export function otherVerdicts(figures: Figures): Verdict[] {
     atMost(1, "Small object's round trip over mpi4py's", againstMpi4py("objects", "warm")),
     atMost(0.5, "Start and finish over mpiexec with mpi4py", startUp),
     atMost(1.5, "Slowest SIMD reduction over Float32 sum", worstOf(measured(types))),
+    atMost(1, "Halos and transposes over packing by hand: worst cell", worstOf(steps, cellLabel)),
+    atMost(3, "exactSum of a million terms over a plain loop", overHand(EXACT_SUM)),
+    atMost(16, "Extra MiB per rank, a Region of 1 GiB", {
+      value: of("gibibyte-region", "mpi4deno/gibibyte-region"),
+    }),
     speedUp(8, 30),
     speedUp(2 ** 20, 8),
     atMost(

@@ -35,6 +35,7 @@ for (const library of [OPEN_MPI, MPICH]) {
       "C received 3 doubles with tag 5, the last 2.5",
       "C reduced to 6 and 10",
       "C gathered 40 and 42",
+      "C's column holds 999 and 998",
     ]);
   });
 

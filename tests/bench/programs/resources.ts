@@ -1,7 +1,7 @@
 // `resources.ts CHECK`: measures one use of resources on two ranks, and prints "NAME VALUE" lines.
 // Each check needs a process of its own, since memory and processor time are counted per process.
 import process from "node:process";
-import { type Communicator, launch, MpiRequest } from "../../../mod.ts";
+import { type Communicator, launch, MpiRequest, Region } from "../../../mod.ts";
 import { median } from "../statistics.ts";
 import { measure, pause } from "./timing.ts";
 
@@ -42,6 +42,21 @@ function gibibyte(comm: Communicator) {
   const peak = together(comm, peakMib);
   for (let i = 0; i < into.length; i++) if (into[i] !== 3) throw new Error("Wrong result");
   return { gibibyte: Math.max(0, peak - before) / comm.size };
+}
+
+/** The same for a Region of 1 GiB, with runs of 60 B, in a message and then in an allreduce. */
+function gibibyteRegion(comm: Communicator) {
+  const rows = Math.ceil(2 ** 28 / 15), base = new Float32Array(16 * rows).fill(comm.rank + 1);
+  const region = Region.strided(base, { count: [rows, 15], strides: [16, 1] });
+  const before = together(comm, residentMib);
+  if (comm.rank === 0) comm.isend(region, 1).wait();
+  else comm.recv(region);
+  comm.allreduce(region, "sum", { into: region });
+  const peak = together(comm, peakMib);
+  for (let i = 0; i < base.length; i++) {
+    if (base[i] !== (i % 16 < 15 ? 2 : comm.rank + 1)) throw new Error("Wrong result");
+  }
+  return { "gibibyte-region": Math.max(0, peak - before) / comm.size };
 }
 
 /**
@@ -95,7 +110,7 @@ function matching(comm: Communicator) {
   return { few: median(rounds.map(([few]) => few)), many: median(rounds.map(([, many]) => many)) };
 }
 
-const CHECKS = { idle, gibibyte, flat, matching };
+const CHECKS = { idle, gibibyte, "gibibyte-region": gibibyteRegion, flat, matching };
 
 export default function main(comm: Communicator, check: keyof typeof CHECKS) {
   const figures = CHECKS[check](comm);

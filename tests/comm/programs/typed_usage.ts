@@ -1,5 +1,5 @@
 // Type-checked, never run.
-import { launch, Memory, MpiError, MpiRequest, Pool } from "../../../mod.ts";
+import { launch, Memory, MpiError, MpiRequest, Pool, Region } from "../../../mod.ts";
 import type * as mpi from "../../../mod.ts";
 
 type Same<A, B> = [A, B] extends [B, A] ? (0 extends 1 & A ? false : true) : false;
@@ -45,6 +45,12 @@ export async function main(comm: mpi.Communicator, _label: string, _steps: numbe
   const requests = [comm.irecv(floats), comm.ibarrier()] as const;
   typeOf(MpiRequest.waitAll(requests)).is<[mpi.Message<Floats>, void]>();
   typeOf(MpiRequest.waitAny([comm.ibcast(floats)]).value).is<Floats>();
+
+  const region = Region.indexed(floats, [0]), graph = comm.graph({ dests: [] });
+  typeOf(comm.recv(region).data).is<typeof region>();
+  typeOf(comm.allreduce(region, "sum")).is<Floats>();
+  typeOf(comm.allgatherv(floats, { into: region, recvOffsets: [0] }).data).is<typeof region>();
+  typeOf(graph.ialltoall(region).wait()).is<Floats>();
 
   // @ts-expect-error: a plain array is not a buffer
   comm.send([1, 2], 0);

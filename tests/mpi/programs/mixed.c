@@ -38,6 +38,15 @@ int main(int argc, char **argv) {
   MPI_Comm_split(world, rank % 2, 0, &half);
   MPI_Allgather(own, 1, MPI_INT32_T, all, 1, MPI_INT32_T, half);
   printf("C gathered %d and %d\n", all[0], all[1]);
+
+  MPI_Datatype column;
+  MPI_Type_vector(1000, 1, 100, MPI_FLOAT, &column);
+  MPI_Type_commit(&column);
+  for (int i = 0; i < LONG; i++) wave[i] = i;
+  MPI_Sendrecv(wave + 1, 1, column, 0, 7, wave + 2, 1, column, 0, 7, world, &status);
+  MPI_Bcast(wave + 2, 1, column, rank, world);
+  printf("C's column holds %g and %g\n", wave[2], wave[102]);
+  MPI_Type_free(&column);
   MPI_Barrier(world);
   MPI_Comm_free(&copy);
   MPI_Comm_free(&half);

@@ -1,6 +1,6 @@
 // Ranks 0 and 1 of a job whose rank 2 runs mixed.c.
 import { assertEquals } from "@std/assert";
-import { type Communicator, launch } from "../../../mod.ts";
+import { type Communicator, launch, Region } from "../../../mod.ts";
 
 export default async function main(comm: Communicator) {
   const { rank } = comm, wave = new Float32Array(100_000);
@@ -23,6 +23,15 @@ export default async function main(comm: Communicator) {
   copy.scatterv(all?.map((value) => value + 40), own, { sendCounts: counts });
   using half = comm.split(rank % 2, { info: { mpi_assert_memory_alloc_kinds: "system" } });
   assertEquals([...half.allgather(own.subarray(0, 1))], rank === 0 ? [40, 42] : [41]);
+
+  const backwards = Region.strided(wave, { offset: 999, count: [1000], strides: [-1] });
+  const block = Region.subarray(wave, { shape: [100, 1000], start: [10, 5], count: [50, 20] });
+  wave.forEach((_, i) => wave[i] = i);
+  if (rank === 0) {
+    comm.sendrecv(backwards, 2, block, { source: 2, tag: 7 });
+    assertEquals([wave[10_005], wave[10_006], wave[11_005]], [1, 101, 2001]);
+  }
+  assertEquals(comm.bcast(block, { root: 2 }).toArray(), backwards.toArray());
   comm.barrier();
 }
 

@@ -36,7 +36,10 @@ struct Point {
   // The first two polls do nothing, or one look at a stream would hide a missing wait.
   cudaError_t poll() const {
     if (reached()) return cudaSuccess;
-    if (++queue->polls > 2) step();
+    if (++queue->polls <= 2) return cudaErrorNotReady;
+    // A Region may queue thousands of copies, and a rank naps between polls.
+    do step();
+    while (position > queue->done + 8);
     return cudaErrorNotReady;
   }
 };
