@@ -25,12 +25,12 @@ export class AggregationBuffer {
     const lanes = new Lanes(packed);
     for (const { offset, at, bytes, count, stride } of runsOf(access)) {
       const start = offset - this.#from;
-      const spread = { at: start, stride };
-      const dense = { at, stride: bytes };
+      const spread = { at: start, stride, leap: 0 };
+      const dense = { at, stride: bytes, leap: 0 };
       if (intoWindow) {
-        copyRuns(this.#lanes, spread, lanes, dense, bytes, count);
+        copyRuns(this.#lanes, spread, lanes, dense, bytes, count, 1);
         this.#mark(start | 0, stride | 0, bytes | 0, count | 0);
-      } else copyRuns(lanes, dense, this.#lanes, spread, bytes, count);
+      } else copyRuns(lanes, dense, this.#lanes, spread, bytes, count, 1);
     }
   }
 
