@@ -14,7 +14,7 @@ import { Scattered } from "../runtime/scattered.ts";
 import type { Task } from "../runtime/task.ts";
 import { complete } from "../runtime/wait.ts";
 import type { Context } from "./context.ts";
-import { Exchange, legFrom, legInto } from "./exchange.ts";
+import { areIntact, Exchange, legFrom, legInto } from "./exchange.ts";
 import { Packing } from "./packing.ts";
 import { checkPartLists, NO_BYTES, type PartLists, type Parts } from "./part_lists.ts";
 
@@ -42,11 +42,15 @@ export function exchangeParts(
   context: Context,
   action: string,
   blocking: boolean,
-  { sends, targets, copied }: PartLists,
+  lists: PartLists,
   dests: readonly number[] | undefined,
   sources: readonly number[] | undefined,
   meet?: () => Task,
 ): unknown {
+  const { sends, targets, copied, kept } = lists;
+  if (blocking && kept?.context === context && areIntact(kept)) {
+    return void new Exchange(context, action, kept).run(true, meet?.());
+  }
   const packing = new Packing(context, action, blocking);
   const start = () => {
     const incoming = targets.map((part, i) => {
@@ -59,7 +63,9 @@ export function exchangeParts(
         ? legFrom(context, packing, `sends[${i}]`, peer, part, copied.has(i))
         : { peer, ...NO_BYTES };
     });
-    return new Exchange(context, action, outgoing, incoming).run(blocking, meet?.());
+    const legs = { sends: outgoing, targets: incoming, context };
+    if (packing.isReusable) lists.kept = legs;
+    return new Exchange(context, action, legs).run(blocking, meet?.());
   };
   return packing.run(start, () => packing.deliver());
 }

@@ -5,7 +5,12 @@ import { type Received, wrongPartError } from "../calls/channel.ts";
 import * as buffers from "../core/buffers.ts";
 import type { Located } from "../core/buffers.ts";
 import { listRanks } from "../core/counts.ts";
-import { copyElements, type ElementType, type TypedArray } from "../core/element_types.ts";
+import {
+  copyElements,
+  type ElementType,
+  lengthOf,
+  type TypedArray,
+} from "../core/element_types.ts";
 import { MpiError } from "../core/errors.ts";
 import { copyLaidOut } from "../core/strided_copy.ts";
 import type { Selection } from "../memory/selection.ts";
@@ -26,6 +31,21 @@ export interface Leg {
   readonly buffer: Located | undefined;
   readonly type: ElementType;
   readonly count: number;
+}
+
+/** The messages of one exchange. */
+export interface Legs {
+  readonly sends: readonly Leg[];
+  readonly targets: readonly Leg[];
+}
+
+/** Whether legs that were kept from an earlier call still have all their elements. */
+export function areIntact({ sends, targets }: Legs): boolean {
+  return sends.every(isIntact) && targets.every(isIntact);
+}
+
+function isIntact({ buffer, count }: Leg): boolean {
+  return onHost(buffer!) ? lengthOf(buffer) === count : !(buffer as Scattered).isLost;
 }
 
 /** The leg that reads some elements, or a copy of them if `copied`. */
@@ -66,8 +86,9 @@ export class Exchange extends Task<Exchange> {
   readonly #targets: readonly Leg[];
   readonly #pending: Task[] = [];
   #unfinished = 1;
+  #onEnd: ((ended: Task) => void) | undefined;
 
-  constructor(context: Context, verb: string, sends: readonly Leg[], targets: readonly Leg[]) {
+  constructor(context: Context, verb: string, { sends, targets }: Legs) {
     super();
     this.#context = context;
     this.#verb = verb;
@@ -117,7 +138,9 @@ export class Exchange extends Task<Exchange> {
     if (task.done) return void (task.failed && this.#fail(task.value));
     this.#unfinished++;
     this.#pending.push(task);
-    task.onDone = () => task.failed ? this.#fail(task.value) : this.#countEnd();
+    task.holder = task;
+    task.onDone = this.#onEnd ??= (ended: Task) =>
+      ended.failed ? this.#fail(ended.value) : this.#countEnd();
   }
 
   #fail(error: unknown): void {

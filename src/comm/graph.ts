@@ -3,7 +3,12 @@
 import { GRAPH } from "../calls/operations.ts";
 import { type Located, onHost, overlapOffset } from "../core/buffers.ts";
 import { totalOf } from "../core/counts.ts";
-import { copyElements, type ElementType, type TypedArray } from "../core/element_types.ts";
+import {
+  copyElements,
+  type ElementType,
+  lengthOf,
+  type TypedArray,
+} from "../core/element_types.ts";
 import { checkIntegers } from "../core/layout_checks.ts";
 import { checkOptions } from "../core/options.ts";
 import { checkData } from "../memory/data.ts";
@@ -15,7 +20,7 @@ import { exchangeParts } from "./alltoallw.ts";
 import { checkCounts, checkKeys, checkSameType } from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { derive } from "./derive.ts";
-import { Exchange, type Leg } from "./exchange.ts";
+import { Exchange, type Leg, type Legs } from "./exchange.ts";
 import { checkSources, findSources } from "./graph_edges.ts";
 import type { IntoOptions, Pieces, RecvCountsOptions } from "./options.ts";
 import { Packing } from "./packing.ts";
@@ -81,6 +86,13 @@ type Options = RecvCountsOptions & IntoOptions<Part>;
 /** How a call's data is divided among the dests. */
 type Cut = "whole" | "evenly" | "by counts";
 
+/** The messages of a blocking call between two arrays, which a solver makes in every step. */
+interface Plan extends Legs {
+  readonly cut: Cut;
+  readonly into: TypedArray;
+  readonly lengths: readonly [data: number, into: number];
+}
+
 const INTO = ["into"], INTO_AND_COUNTS = ["into", "recvCounts"];
 const { isView } = ArrayBuffer;
 
@@ -88,6 +100,7 @@ export class NeighbourGraph implements Graph {
   readonly sources: readonly number[];
   readonly dests: readonly number[];
   readonly #context: Context;
+  readonly #plans = new WeakMap<Part, Plan>();
 
   /** Collective. */
   constructor(parent: Context, edges: Edges) {
@@ -168,11 +181,30 @@ export class NeighbourGraph implements Graph {
     options: Options | undefined,
     counts?: ArrayLike<number>,
   ): R {
-    const context = this.#context, { dests, sources } = this;
+    const context = this.#context;
     context.enter(action);
     if (options !== undefined && options !== null) {
       checkKeys(action, options, cut === "by counts" ? INTO_AND_COUNTS : INTO);
     }
+    const plan = blocking ? this.#plans.get(data) : undefined;
+    if (!plan || !fits(plan, cut, data as TypedArray, options, counts)) {
+      return this.#planAndRun(action, blocking, cut, data, options, counts) as R;
+    }
+    new Exchange(context, action, plan).run(true);
+    return (cut === "by counts"
+      ? { data: plan.into, counts: plan.targets.map(({ count }) => count) }
+      : plan.into) as R;
+  }
+
+  #planAndRun(
+    action: string,
+    blocking: boolean,
+    cut: Cut,
+    data: Part,
+    options: Options | undefined,
+    counts?: ArrayLike<number>,
+  ): unknown {
+    const context = this.#context, { dests, sources } = this;
     const into = options?.into, packing = new Packing(context, action, blocking);
     let type: ElementType, model: Data, found: Located, result: Part | undefined = into;
     let recvCounts: number[] | undefined, output: Data | undefined;
@@ -232,7 +264,10 @@ export class NeighbourGraph implements Graph {
       const targets = recvCounts
         ? cutInto(packing, output!, type, sources, recvCounts, false)
         : sources.map((peer) => ({ peer, buffer: undefined, type, count: 0 }));
-      return new Exchange(context, action, sends, targets).run(blocking);
+      if (recvCounts && isView(data) && isView(into) && packing.isReusable) {
+        this.#plans.set(data, { sends, targets, cut, into, lengths: [length, into.length] });
+      }
+      return new Exchange(context, action, { sends, targets }).run(blocking);
     };
 
     return packing.run(start, ({ receives }) => {
@@ -245,8 +280,26 @@ export class NeighbourGraph implements Graph {
       }
       packing.deliver();
       return cut === "by counts" ? { data: result, counts: recvCounts } : result;
-    }) as R;
+    });
   }
+}
+
+function fits(
+  plan: Plan,
+  cut: Cut,
+  data: TypedArray,
+  options: Options | undefined,
+  counts: ArrayLike<number> | undefined,
+): boolean {
+  const { into, lengths } = plan;
+  if (cut !== plan.cut || options?.into !== into) return false;
+  if (lengthOf(data) !== lengths[0] || lengthOf(into) !== lengths[1]) return false;
+  return cut !== "by counts" ||
+    (haveCounts(plan.sends, counts) && haveCounts(plan.targets, options.recvCounts));
+}
+
+function haveCounts(legs: readonly Leg[], counts: ArrayLike<number> | undefined): boolean {
+  return counts?.length === legs.length && legs.every(({ count }, i) => count === counts[i]);
 }
 
 function filled(length: number, value: number): number[] {

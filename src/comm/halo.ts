@@ -20,7 +20,7 @@ import { PROC_NULL } from "./arguments.ts";
 import { runOwn } from "./collectives.ts";
 import type { Context } from "./context.ts";
 import { derive } from "./derive.ts";
-import { Exchange, type Leg, legFrom, legInto } from "./exchange.ts";
+import { Exchange, legFrom, legInto, type Legs } from "./exchange.ts";
 import { checkPerDimension, coordsOf, productOf } from "./grid_shape.ts";
 import { Packing } from "./packing.ts";
 
@@ -58,7 +58,7 @@ interface Border<B> {
 interface Plan {
   readonly sends: readonly Border<Selection>[];
   readonly targets: readonly Border<Selection>[];
-  legs: readonly [sends: Leg[], targets: Leg[]] | undefined;
+  legs: Legs | undefined;
 }
 
 const ACTION = "make a halo";
@@ -133,22 +133,19 @@ export class GridHalo implements Halo {
       );
     }
     const plan = this.#plans.get(data) ?? this.#plan(data, type);
-    if (blocking && plan.legs) {
-      return new Exchange(context, action, plan.legs[0], plan.legs[1]).run(true);
-    }
+    if (blocking && plan.legs) return new Exchange(context, action, plan.legs).run(true);
     const packing = new Packing(context, action, blocking);
     const start = () => {
-      const found = packing.locate(data, type);
+      // A rank with no neighbours refuses the same kinds of memory as the others.
+      packing.locate(data, type);
       const targets = plan.targets.map(({ peer, block }) =>
         legInto(context, packing, "data", peer, block)
       );
       const sends = plan.sends.map(({ peer, block }) =>
         legFrom(context, packing, "data", peer, block)
       );
-      if (blocking && found === data && context.hostOnly && context.channel.inPlace) {
-        plan.legs = [sends, targets];
-      }
-      return new Exchange(context, action, sends, targets).run(blocking);
+      if (packing.isReusable) plan.legs = { sends, targets };
+      return new Exchange(context, action, { sends, targets }).run(blocking);
     };
     return packing.run(start, () => packing.deliver());
   }

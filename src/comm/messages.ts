@@ -22,7 +22,7 @@ import * as checks from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { Holds, isSteady } from "./holds.ts";
 import type { Message, RecvOptions, SendOptions, SendrecvOptions } from "./options.ts";
-import { receiveRegion, sendrecvRegions, sendRegion } from "./region_messages.ts";
+import { knownScattered, receiveRegion, sendrecvRegions, sendRegion } from "./region_messages.ts";
 
 const { checkData } = userData;
 const { ANY, NEVER_WAITS_BYTES } = channel;
@@ -145,18 +145,23 @@ function sendHeld(
   return holds.request(context, start, () => {});
 }
 
+/** The first `count` elements of a buffer. A Region always stands for itself. */
+function frontOf(target: Part, count: number): Part {
+  return "subarray" in target ? target.subarray(0, count) : target;
+}
+
 function fromNobody(type: ElementType, target: Target): Received {
   const data = typeof target === "function"
     ? new type.array(0)
-    : target.length === 0 || !("subarray" in target)
+    : target.length === 0
     ? target
-    : target.subarray(0, 0);
+    : frontOf(target, 0);
   return { data, source: PROC_NULL, tag: ANY, count: 0 };
 }
 
 /** Puts the caller's own target, or its filled part, in place of what stood for it. */
-function withTarget(received: Received, target: Data, capacity: number): Message<unknown> {
-  received.data = received.count === capacity ? target : target.subarray(0, received.count);
+function withTarget(received: Received, target: Part, capacity: number): Message<unknown> {
+  received.data = received.count === capacity ? target : frontOf(target, received.count);
   return received;
 }
 
@@ -250,16 +255,23 @@ export function sendrecv(
     !sendType || !type || !context.hostOnly || (count = lengthOf(data as TypedArray)) === 0 ||
     (capacity = lengthOf(target as TypedArray)) === 0
   ) {
-    if (data instanceof Region || target instanceof Region) {
+    // Coming back here with what stands for two short Regions would add half to their call.
+    const from = knownScattered(context, data, false),
+      to = from && knownScattered(context, target, true);
+    if (from && to && from.length * from.type.bytes <= NEVER_WAITS_BYTES) {
+      ({ type: sendType, length: count } = outgoing = from);
+      ({ type, length: capacity } = located = to);
+    } else if (data instanceof Region || target instanceof Region) {
       return sendrecvRegions(context, data, dest, target, options, sendrecv);
+    } else {
+      sendType = checkData(action, "data", data);
+      type = checkTarget(action, target);
+      count = elementCount(located = outgoing = context.locate(action, data, sendType));
+      if (target !== data) {
+        located = typeof target === "function" ? undefined : context.locate(action, target, type);
+      }
+      capacity = located ? elementCount(located) : 0;
     }
-    sendType = checkData(action, "data", data);
-    type = checkTarget(action, target);
-    count = elementCount(located = outgoing = context.locate(action, data, sendType));
-    if (target !== data) {
-      located = typeof target === "function" ? undefined : context.locate(action, target, type);
-    }
-    capacity = located ? elementCount(located) : 0;
   }
 
   let sending = DONE;

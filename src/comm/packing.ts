@@ -34,11 +34,19 @@ export class Packing implements Disposable {
   /** The last buffer looked up. The Regions of a call mostly share one. */
   #base: Data | undefined;
   #found: Located | undefined;
+  /** Whether every buffer has been a typed array. */
+  #isPlain = true;
 
   constructor(context: Context, action: string, blocking: boolean) {
     this.#context = context;
     this.#action = action;
     this.#blocking = blocking;
+  }
+
+  /** Whether all that it has handed out so far would serve another blocking call on the same arrays. */
+  get isReusable(): boolean {
+    return this.#blocking && this.#context.hostOnly && this.#isPlain && !this.#releases &&
+      !this.#deliveries;
   }
 
   /** Where a buffer is. A nonblocking call keeps its block from reuse. */
@@ -47,6 +55,7 @@ export class Packing implements Disposable {
     const found = this.#found = this.#context.locate(this.#action, base, type);
     if (!this.#blocking) (this.#releases ??= []).push(retain(base));
     this.#base = base;
+    this.#isPlain &&= found === base;
     return found;
   }
 

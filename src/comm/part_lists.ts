@@ -4,6 +4,8 @@ import { UINT8 } from "../core/element_types.ts";
 import { describe } from "../core/errors.ts";
 import { type Part, selectionIn } from "../memory/region.ts";
 import type { Selection } from "../memory/selection.ts";
+import type { Context } from "./context.ts";
+import type { Legs } from "./exchange.ts";
 
 export type Parts = readonly (Part | undefined)[];
 
@@ -13,13 +15,15 @@ export interface PartLists {
   readonly targets: readonly (Selection | undefined)[];
   /** The indices of the sends that overlap a target, and so must be copied first. */
   readonly copied: ReadonlySet<number>;
+  /** The messages of an earlier call, if they can be used again. */
+  kept?: Legs & { readonly context: Context };
 }
 
 /** What a missing part sends and receives. */
 export const NO_BYTES = { buffer: new Uint8Array(0), type: UINT8, count: 0 } as const;
 
 /** By the list of targets. Comparing p parts with each other may take p² steps, so it is done once. */
-const known = new WeakMap<Parts, { parts: Parts; lists: PartLists }>();
+const known = new WeakMap<Parts, { sends: Parts; targets: Parts; lists: PartLists }>();
 
 /** `each` completes "pass one for each of the 3 ...". */
 export function checkPartLists(
@@ -29,13 +33,15 @@ export function checkPartLists(
 ): PartLists {
   checkList(action, "sends", sends, sendCount, eachDest);
   checkList(action, "targets", targets, targetCount, eachSource);
-  const parts = [...sends, ...targets], last = known.get(targets);
-  const earlier = last && [...last.lists.sends, ...last.lists.targets];
-  const isSame = (part: Part | undefined, i: number) =>
-    part === last!.parts[i] && part?.length === earlier![i]?.length;
-  if (last?.parts.length === parts.length && parts.every(isSame)) return last.lists;
+  const last = known.get(targets);
+  if (
+    last && areSame(sends, last.sends, last.lists.sends) &&
+    areSame(targets, last.targets, last.lists.targets)
+  ) {
+    return last.lists;
+  }
 
-  const all = parts.map((part, i) => {
+  const all = [...sends, ...targets].map((part, i) => {
     const name = i < sendCount ? `sends[${i}]` : `targets[${i - sendCount}]`;
     return part === undefined ? undefined : selectionIn(action, name, part);
   });
@@ -54,8 +60,13 @@ export function checkPartLists(
     }
   }
   const lists = { sends: all.slice(0, sendCount), targets: all.slice(sendCount), copied };
-  known.set(targets, { parts, lists });
+  known.set(targets, { sends: [...sends], targets: [...targets], lists });
   return lists;
+}
+
+function areSame(parts: Parts, earlier: Parts, selections: PartLists["sends"]): boolean {
+  return parts.length === earlier.length &&
+    earlier.every((part, i) => part === parts[i] && part?.length === selections[i]?.length);
 }
 
 function checkList(action: string, name: string, list: Parts, length: number, each: string): void {

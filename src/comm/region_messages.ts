@@ -6,12 +6,22 @@ import type { ArrayType } from "../core/element_types.ts";
 import type { Data } from "../memory/memory.ts";
 import { type Part, type Region, selectionIn, selectionOf } from "../memory/region.ts";
 import type { MpiRequest } from "../runtime/request.ts";
+import type { Scattered } from "../runtime/scattered.ts";
 import type { Context } from "./context.ts";
 import type { RecvOptions, SendOptions, SendrecvOptions } from "./options.ts";
 import { Packing } from "./packing.ts";
 
 export function takesScattered({ hostOnly, channel }: Context): boolean {
   return hostOnly && channel.inPlace !== undefined;
+}
+
+/** What stands for a Region in a blocking message, if an earlier call has found and checked it. */
+export function knownScattered(
+  context: Context,
+  part: unknown,
+  asTarget: boolean,
+): Scattered | undefined {
+  return takesScattered(context) ? selectionOf(part)?.checkedScattered(asTarget) : undefined;
 }
 
 export function sendRegion<Mode extends SendMode>(

@@ -75,6 +75,13 @@ export class Selection {
       : new Scattered(array, type, length, layout, high);
   }
 
+  /** What `within` has made of a base that is an array, if that can be used again with no more checks. */
+  checkedScattered(asTarget: boolean): Scattered | undefined {
+    const elements = this.#elements as Scattered;
+    const isReady = this.#array === this.base && !isView(elements) && (this.#isTarget || !asTarget);
+    return isReady && !elements.isLost ? elements : undefined;
+  }
+
   /** An element of its base that the other covers too, if there is one. */
   sharedElement(other: Selection): number | undefined {
     if (this.#apartFrom?.deref() === other) return undefined;

@@ -155,6 +155,33 @@ export const neighbourCases = {
     }
   },
 
+  "a graph's calls may be repeated on the same buffers, with other counts"(ctx: Context) {
+    const { next, previous, rank } = ctx,
+      data = ctx.target(Int32Array, 4),
+      into = ctx.target(Int32Array, 4);
+    using graph = ctx.comm.graph({ dests: [next, next] });
+    const parts = [[data, 0, 1], [data, 1, 4], [into, 0, 1], [into, 1, 4]].map((
+      [{ data }, ...ends],
+    ) => data.subarray(...ends));
+    const [sends, targets] = [parts.slice(0, 2), parts.slice(2)];
+    const varying = (recvCounts) => () =>
+      expectEqual(
+        graph.alltoallv(data.data, recvCounts, { into: into.data, recvCounts }).counts,
+        recvCounts,
+      );
+    const calls = [
+      () => graph.alltoall(data.data, { into: into.data }),
+      varying([1, 3]),
+      varying([4, 0]),
+      () => graph.alltoallw(sends, targets),
+    ];
+    for (const [round, call] of calls.flatMap((call) => [call, call]).entries()) {
+      data.overwrite(sample(Int32Array, 4, [rank, round]));
+      call();
+      into.expect(sample(Int32Array, 4, [previous, round]));
+    }
+  },
+
   "a graph whose ends disagree is a MISMATCH on every rank"(
     { comm, rank, size, next, previous }: Context,
   ) {

@@ -120,6 +120,19 @@ export const regionCases = {
     }
   },
 
+  "a Region serves call after call"(ctx: Context) {
+    const [data, target] = [
+      TestPart.target(ctx, Int16Array, 12, true),
+      TestPart.target(ctx, Int16Array, 18, true),
+    ];
+    for (const round of range(3)) {
+      data.part.copyFrom(sample(Int16Array, 12, [ctx.rank, round]));
+      const message = ctx.comm.sendrecv(data.part, ctx.next, target.part, { source: ctx.previous });
+      expect(message.data === target.part && message.count === 12);
+      target.expect(sample(Int16Array, 12, [ctx.previous, round]));
+    }
+  },
+
   "a Region may be received while its sender computes"(ctx: Context) {
     if (
       !ctx.onThreads || ctx.size === 1 ||
