@@ -100,6 +100,8 @@ export class Context {
   readonly ordered: boolean;
   /** Whether every rank may use plain arrays, which an assertion of "cuda:device" rules out. */
   readonly takesArrays: boolean;
+  /** Whether any rank may use CUDA memory. */
+  readonly usesCuda: boolean;
   /** The info for every new communicator. */
   readonly info: Record<string, string> = {};
   /** Gives the same values on every rank, so every rank must draw from it alike. */
@@ -128,6 +130,7 @@ export class Context {
     this.onThreads = world.backend === "threads";
     this.ordered = this.onThreads || Boolean(options.reproducible);
     this.takesArrays = this.comm.allreduce(+(this.comm.explain().buffers !== "device"), "min") > 0;
+    this.usesCuda = kinds.join().includes("cuda");
     this.#kinds = kinds[rank % kinds.length].split("+");
   }
 

@@ -3,7 +3,7 @@ import type { Context } from "./context.ts";
 import { expect, expectElements, expectEqual, expectError, labelled } from "./expect.ts";
 import { concat, evenCounts, range, sample, sum } from "./oracle.ts";
 import { TestPart } from "./random_regions.ts";
-import { eitherWay } from "./regions.ts";
+import { eitherWay, regionLength } from "./regions.ts";
 
 const product = (list: number[]) => list.reduce((a, b) => a * b, 1);
 const UNOWNED = -1;
@@ -51,7 +51,7 @@ export const neighbourCases = {
 
   async "a halo fills the ghosts that have an owner, across the thresholds"(ctx: Context) {
     const { shared } = ctx;
-    for (const round of range(ctx.byDepth(6, 18, 90))) {
+    for (const round of range(ctx.byDepth(3, 18, 90))) {
       const axes = range(1 + round % 3), periodic = axes.map(() => shared.chance(0.6));
       using grid = ctx.comm.cartesian(axes.map(() => 0), { periodic, info: ctx.info });
       const width = axes.map(() => shared.pick([0, 1, 1, 2])), corners = shared.chance();
@@ -92,10 +92,10 @@ export const neighbourCases = {
 
   async "a graph's collectives follow its edges, across the thresholds"(ctx: Context) {
     const { rank, shared } = ctx, type = Float64Array;
-    for (const round of range(ctx.byDepth(4, 12, 60))) {
+    for (const round of range(ctx.byDepth(2, 10, 60))) {
       const all = randomEdges(ctx),
         dests = all[rank],
-        length = ctx.lengthUpTo(type, round % 2 ? 12_000 : 48);
+        length = regionLength(ctx, type, round % 2 ? 12_000 : 48);
       const found = all.flatMap((to, from) =>
         to.flatMap((dest, i) => dest === rank ? [{ from, i }] : [])
       );

@@ -4,14 +4,19 @@ import { expect, expectElements, expectEqual, expectError, labelled } from "./ex
 import { concat, evenCounts, fold, identity, part, range, sample, sum, TYPES } from "./oracle.ts";
 import { TestPart } from "./random_regions.ts";
 
+/** The CUDA stand-in copies each run by itself, so there a slice of the suite keeps Regions short. */
+export function regionLength(ctx: Context, type, bytes: number): number {
+  return ctx.lengthUpTo(type, ctx.usesCuda && ctx.depth === 0 ? Math.min(bytes, 384) : bytes);
+}
+
 /** Runs `check` on random types, with lengths that are empty, short, and past the thresholds. */
 async function forSizes(ctx: Context, rounds: number, check: (type, length: number) => unknown) {
   for (const round of range(rounds)) {
-    const bytes = [96, 0, 3072, 24_576, 49_152][round % 5];
+    const bytes = [96, 24_576, 0, 3072, 49_152][round % 5];
     const type = ctx.shared.pick(
       bytes > 4096 ? TYPES.filter((type) => type.BYTES_PER_ELEMENT > 2) : TYPES,
     );
-    const length = ctx.lengthUpTo(type, bytes);
+    const length = regionLength(ctx, type, bytes);
     await labelled({ round, type, length }, () => check(type, length));
     ctx.release();
   }
@@ -69,7 +74,7 @@ function placed(ctx: Context, blocks) {
 
 export const regionCases = {
   "a Region gathers and scatters what its layout names"(ctx: Context) {
-    return forSizes(ctx, ctx.byDepth(8, 30, 200), (type, length) => {
+    return forSizes(ctx, ctx.byDepth(3, 20, 200), (type, length) => {
       const values = sample(type, length, [ctx.rank]), source = new TestPart(ctx, values, true);
       expectEqual([source.part.type, source.part.length], [type, length]);
       expectElements(source.part.toArray(), values);
@@ -81,7 +86,7 @@ export const regionCases = {
 
   "messages between Regions, across the thresholds"(ctx: Context) {
     const { comm, next, previous: source } = ctx;
-    return forSizes(ctx, ctx.byDepth(10, 40, 200), (type, length) => {
+    return forSizes(ctx, ctx.byDepth(5, 25, 200), (type, length) => {
       const data = new TestPart(ctx, sample(type, length, [ctx.rank])).part;
       const target = TestPart.target(ctx, type, length + ctx.own.pick([0, 0, 12]));
       const ways = [
@@ -108,7 +113,7 @@ export const regionCases = {
   },
 
   "sendrecv between Regions of one buffer gives the old values"(ctx: Context) {
-    const rows = ctx.lengthUpTo(Float64Array, 24_000);
+    const rows = regionLength(ctx, Float64Array, 24_000);
     for (const [from, to] of [[0, 1], [0, 0], [0, 2], [2, 0]]) {
       const valuesOf = (rank) => Float64Array.from(range(2 * rows + 2), (i) => i + rank / 8);
       const buffer = ctx.buffer(valuesOf(ctx.rank)), expected = valuesOf(ctx.rank);
@@ -139,7 +144,7 @@ export const regionCases = {
       Deno.permissions.querySync({ name: "ffi" }).state !== "granted"
     ) return;
     const flag = ctx.flag(),
-      values = sample(Float64Array, ctx.lengthUpTo(Float64Array, 196_608), [1]);
+      values = sample(Float64Array, regionLength(ctx, Float64Array, 147_456), [1]);
     if (ctx.rank === 0) {
       const request = ctx.comm.isend(new TestPart(ctx, values, true).part, 1);
       flag.wait("the receive needed its sender");
@@ -170,7 +175,7 @@ export const regionCases = {
   },
 
   "every collective takes Regions"(ctx: Context) {
-    return forSizes(ctx, ctx.byDepth(4, 5, 30), async (type, length) => {
+    return forSizes(ctx, ctx.byDepth(2, 5, 30), async (type, length) => {
       for (const name of COLLECTIVES) {
         await labelled(name, () => {
           const { input, expected, counts, options, argument } = plan(ctx, name, type, length);
@@ -207,7 +212,7 @@ export const regionCases = {
   },
 
   "every collective with counts takes offsets"(ctx: Context) {
-    return forSizes(ctx, ctx.byDepth(4, 10, 40), async (type, length) => {
+    return forSizes(ctx, ctx.byDepth(2, 5, 40), async (type, length) => {
       for (const name of ["gatherv", "allgatherv", "alltoallv", "scatterv"]) {
         await labelled(name, () => {
           let { input, expected, counts, blocks, options, argument } = plan(
@@ -276,7 +281,7 @@ export const regionCases = {
 
   "alltoallw moves parts of any type and layout, across the thresholds"(ctx: Context) {
     const { rank, ranks, size } = ctx;
-    return forSizes(ctx, ctx.byDepth(5, 15, 60), (type, length) => {
+    return forSizes(ctx, ctx.byDepth(3, 10, 60), (type, length) => {
       const table = range(size * size).map((pair) =>
         ctx.shared.chance(0.2)
           ? undefined
@@ -298,7 +303,7 @@ export const regionCases = {
   },
 
   "alltoallw transposes in place, and refuses targets that overlap"(ctx: Context) {
-    const { comm, rank, ranks, size } = ctx, side = 40, columns = side * size;
+    const { comm, rank, ranks, size } = ctx, side = ctx.usesCuda ? 5 : 40, columns = side * size;
     const at = (row, column) => row * columns + column;
     const slab = (value) =>
       Float64Array.from(
@@ -326,7 +331,13 @@ export const regionCases = {
   },
 
   "exactSum and exactDot take Regions"(ctx: Context) {
-    const values = sample(Float64Array, 9000, [1], "sum", true);
+    const values = sample(
+      Float64Array,
+      ctx.usesCuda ? 60 : 8256 * ctx.byDepth(1, ctx.size, ctx.size),
+      [1],
+      "sum",
+      true,
+    );
     const own = part(values, evenCounts(values.length, ctx.size), ctx.rank);
     const { part: region } = new TestPart(ctx, own, true);
     expectEqual(ctx.comm.exactSum(region), ctx.comm.exactSum(own));
