@@ -95,14 +95,9 @@ export class GridHalo implements Halo {
         grid.rankAt(grid.coords.map((coord, axis) => coord + sign * way[axis]!));
       const blockAt = (low: number, high: number) => ({
         shape,
-        start: shape.map((extent, axis) => {
-          const width = widths[axis] ?? 0;
-          return !way[axis]
-            ? width
-            : way[axis] < 0
-            ? fromEdge(extent, width, low)
-            : fromEdge(extent, width, high);
-        }),
+        start: shape.map((extent, axis) =>
+          fromEdge(extent, widths[axis] ?? 0, !way[axis] ? 1 : way[axis] < 0 ? low : high)
+        ),
         count: shape.map((extent, axis) =>
           way[axis] ? widths[axis]! : extent - 2 * (widths[axis] ?? 0)
         ),
