@@ -1,5 +1,5 @@
 import { Call } from "../calls/call.ts";
-import { ANY, type Received } from "../calls/channel.ts";
+import { ANY, NEVER_WAITS_BYTES, type Received } from "../calls/channel.ts";
 import * as op from "../calls/operations.ts";
 import { NONE } from "../calls/signature.ts";
 import { offsetsOf } from "../core/counts.ts";
@@ -15,8 +15,7 @@ import { checkKeys, PROC_NULL } from "./arguments.ts";
 import { runOwn } from "./collectives.ts";
 import type { Context } from "./context.ts";
 import { derive } from "./derive.ts";
-import { checkDest, matchOf, NEVER_WAITS_BYTES, SEND_KEYS, transmit } from "./messages.ts";
-import { SENDRECV_KEYS } from "./messages.ts";
+import { checkDest, matchOf, SEND_KEYS, SENDRECV_KEYS, transmit } from "./messages.ts";
 import type { Work } from "./object_map.ts";
 import type { ChunkOptions, SendrecvOptions } from "./options.ts";
 import type { Message, Pieces, RecvOptions, RootOptions, SendOptions } from "./options.ts";

@@ -15,8 +15,10 @@ import { Context, type SuiteOptions } from "./context.ts";
 import { exactCases } from "./exact.ts";
 import { expect, expectEqual, labelled } from "./expect.ts";
 import { messageCases } from "./messages.ts";
+import { neighbourCases } from "./neighbours.ts";
 import { objectCases } from "./objects.ts";
 import { reductionCases } from "./reductions.ts";
+import { regionCases } from "./regions.ts";
 import { requestCases } from "./requests.ts";
 
 const CASES = {
@@ -29,6 +31,8 @@ const CASES = {
   ...communicatorCases,
   "a random mix of calls, communicators and delays": (ctx: Context) =>
     runRandomProgram(ctx, ctx.byDepth(60, 400, 4000)),
+  ...regionCases,
+  ...neighbourCases,
 };
 
 /** Runs the cases on one rank, and throws at the first that fails. */

@@ -36,7 +36,10 @@ struct Point {
   // The first two polls do nothing, or one look at a stream would hide a missing wait.
   cudaError_t poll() const {
     if (reached()) return cudaSuccess;
-    if (++queue->polls > 2) step();
+    if (++queue->polls <= 2) return cudaErrorNotReady;
+    // A Region may queue thousands of copies, and a rank naps between polls.
+    do step();
+    while (position > queue->done + 8);
     return cudaErrorNotReady;
   }
 };
@@ -182,6 +185,20 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
                             cudaStream_t stream) {
   return call(__func__, [&] {
     return kind == cudaMemcpyDefault ? queueCopy(to, from, bytes, stream) : cudaErrorInvalidValue;
+  });
+}
+
+cudaError_t cudaMemcpy2DAsync(void* to, size_t toPitch, const void* from, size_t fromPitch,
+                              size_t width, size_t height, cudaMemcpyKind kind,
+                              cudaStream_t stream) {
+  return call(__func__, [&] {
+    const bool fits = width <= toPitch && width <= fromPitch && (toPitch | fromPitch) >> 31 == 0;
+    cudaError_t code = kind == cudaMemcpyDefault && fits ? cudaSuccess : cudaErrorInvalidValue;
+    for (size_t row = 0; row < height && code == cudaSuccess; row++) {
+      code = queueCopy(static_cast<char*>(to) + row * toPitch,
+                       static_cast<const char*>(from) + row * fromPitch, width, stream);
+    }
+    return code;
   });
 }
 
