@@ -103,3 +103,7 @@ export const OBJECT_MAP = nameOnly("objects.map");
 export const ALLTOALLW = nameOnly("alltoallw");
 export const HALO = nameOnly("halo");
 export const GRAPH = nameOnly("graph");
+export const EXCHANGE = nameOnly("exchange");
+export const SORT = nameOnly("sort");
+export const GROUP_BY = nameOnly("groupBy");
+export const REDUCE_BY = nameOnly("reduceBy");

@@ -36,3 +36,10 @@ export function listRanks(ranks: readonly number[]): string {
   }
   return `${ranks.length === 1 ? "rank" : "ranks"} ${runs.join(", ")}`;
 }
+
+/** The same for text. */
+export function fingerprintOfText(text: string): number {
+  let hash = 17;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return hash >>> 0;
+}

@@ -18,6 +18,8 @@ export const DEFAULT_TUNING = {
   segment_bytes: 262144,
   /** One piece of device memory that is staged through pinned memory. */
   staging_bytes: 1048576,
+  /** The most that a rank takes in from all others in one round of exchange, sort or groupBy. */
+  records_bytes: 25165824,
   /** The most elements that libmpi is given in one count. Tests lower it. */
   largest_count: 2 ** 31 - 1,
 };
@@ -29,6 +31,7 @@ const LIMITS: Partial<Record<keyof Tuning, [number, number]>> = {
   stream_bytes: [64, 65536],
   board_bytes: [256, 32768],
   gathered_bytes: [0, 32768],
+  records_bytes: [64, 2 ** 30],
   largest_count: [8, 2 ** 31 - 1],
 };
 
