@@ -29,6 +29,7 @@ export type { Halo, HaloOptions } from "./src/comm/halo.ts";
 export type { GridOf } from "./src/comm/grid.ts";
 export type { ObjectCommunicator } from "./src/comm/objects.ts";
 export type * from "./src/comm/options.ts";
+export type * from "./src/comm/records/types.ts";
 export type { Envelope } from "./src/calls/channel.ts";
 export { MpiRequest } from "./src/runtime/request.ts";
 

@@ -1,17 +1,17 @@
 // Data-parallel gradient descent on a least-squares problem. Each rank holds some of the rows. The
-// gradient is cut into buckets, and each is summed over the ranks while the next is computed. With
+// gradient is several tensors, as a model's would be, and one call sums them over the ranks. With
 // a GPU the data stays there; without one the CPU does the same arithmetic, to the same bits.
 //
 //   deno run -A examples/data_parallel.ts [--ranks 2] [--rows 4096] [--features 256]
 //                                         [--bucket 64] [--steps 60] [--cpu]
 import { parseArgs } from "node:util";
-import { type Communicator, cuda, type Data, launch, Memory, MpiRequest } from "../mod.ts";
+import { type Communicator, cuda, type Data, launch, Memory } from "../mod.ts";
 import { PTX } from "./data_parallel_ptx_generated.ts";
 
 export interface Settings {
   rows: number;
   features: number;
-  /** Elements of the gradient in one `iallreduce`. */
+  /** Elements in each tensor of the gradient. */
   bucket: number;
   steps: number;
 }
@@ -95,7 +95,7 @@ function makeRows(comm: Communicator, { rows: total, features }: Settings) {
 }
 
 export default function main(world: Communicator, settings: Settings): void {
-  const { features, steps } = settings;
+  const { features, bucket, steps } = settings;
   const hasGpu = world.getInfo().get("mpi_memory_alloc_kinds")!.includes("cuda:device");
   const kind = hasGpu ? "cuda:device" : "mpi:alloc_mem";
   using comm = world.dup({ info: { mpi_assert_memory_alloc_kinds: kind } });
@@ -116,21 +116,21 @@ export default function main(world: Communicator, settings: Settings): void {
   const arithmetic = hasGpu ? onGpu(state) : onCpu(state);
   // One over the loss's greatest curvature, for random rows whose entries have a variance of 1/3.
   const rate = 3 / (Math.sqrt(settings.rows) + Math.sqrt(features)) ** 2;
+  const tensors = Array.from(
+    { length: Math.ceil(features / bucket) },
+    (_, i) => state.gradient.subarray(i * bucket, (i + 1) * bucket),
+  );
 
   for (let step = 0; step < steps; step++) {
     arithmetic.findErrors();
-    const requests: MpiRequest[] = [];
-    for (let first = 0; first < features; first += settings.bucket) {
-      const bucket = state.gradient.subarray(first, first + settings.bucket);
-      arithmetic.findGradient(bucket, first);
-      // This starts after the kernel above, and goes on under the next bucket's.
-      requests.push(comm.iallreduce(bucket, "sum", { into: bucket }));
-    }
-    MpiRequest.waitAll(requests);
+    tensors.forEach((tensor, i) => arithmetic.findGradient(tensor, i * bucket));
+    // This starts after the kernels above.
+    comm.allreduce(tensors, "sum", { into: tensors });
     arithmetic.descend(rate);
     if (step % 10 !== 0) continue;
     const squares = state.errors.toArray().reduce((sum, error) => sum + error * error, 0);
-    say(`step ${step}: mean squared error ${comm.allreduce(squares, "sum") / settings.rows}`);
+    const all = comm.allreduce({ squares, rows: labels.length }, "sum");
+    say(`step ${step}: mean squared error ${all.squares / all.rows}`);
   }
 
   const misses = state.weights.toArray().map((weight, i) => Math.abs(weight - trueWeight(i)));

@@ -9,6 +9,7 @@ import type { MemoryPolicy } from "../cuda/policy.ts";
 import type { Data } from "../memory/memory.ts";
 import { type Steps, StepsTask } from "../runtime/steps.ts";
 import { Task } from "../runtime/task.ts";
+import { divide } from "./average.ts";
 import {
   ALL,
   BEFORE_ITSELF,
@@ -51,6 +52,8 @@ export class Call<B extends Located = TypedArray> extends Task implements Signat
   declare type: ElementType;
   declare root: number;
   declare reduction: Reduction | undefined;
+  /** For "avg", what the sum is divided by, and else 0. */
+  declare divisor: number;
   declare input: B | undefined;
   /** The length of `input`, which would take 7 ns to read again. */
   declare inputLength: number;
@@ -86,7 +89,7 @@ export class Call<B extends Located = TypedArray> extends Task implements Signat
   /** Makes a call that has ended well ready for another use, and lets go of its buffers. */
   clear(): void {
     this.done = this.isOwn = false;
-    this.detail = 0;
+    this.detail = this.divisor = 0;
     this.value =
       this.reduction =
       this.input =
@@ -110,6 +113,10 @@ export class Call<B extends Located = TypedArray> extends Task implements Signat
       return this.output = located as B;
     }
     if (elementCount(caller.into) === length) return this.output = caller.into;
+    if (elementCount(caller.into) > length && this.operation.givesCounts) {
+      this.data = this.data!.subarray(0, length);
+      return this.output = caller.into.subarray(0, length) as B;
+    }
     // The other ranks are already in the call, so it runs to its end before this one is told.
     this.refusal = this.wrongLength("into", caller.into, length);
     return this.output = new type.array(length) as B;
@@ -120,13 +127,16 @@ export class Call<B extends Located = TypedArray> extends Task implements Signat
     return new RangeError(
       `Cannot ${
         this.blocking ? operation.name : operation.twin
-      }: ${name} has ${found} elements and the result has ${length}; make them equal`,
+      }: ${name} has ${found} elements and the result has ${length}; ${
+        operation.givesCounts ? "pass a longer one" : "make them equal"
+      }`,
     );
   }
 
   /** Ends the call, once its output is complete. */
   finish(): void {
     const data = this.data ?? this.output;
+    if (this.divisor !== 0 && this.output !== undefined) divide(this.output, this.divisor);
     if (this.refusal !== undefined) this.reject(this.refusal);
     else if (!this.operation.givesCounts || data === undefined) this.resolve(data);
     else this.resolve({ data, counts: this.recvCounts });

@@ -21,6 +21,9 @@ export interface Signature {
 const NONBLOCKING = 1 << 7;
 export const TYPE_SHIFT = 8, REDUCTION_SHIFT = 12;
 
+/** Bits of a detail that no fingerprint reaches: the sum is for "avg", and the data is of a bundle. */
+export const AVERAGED = 1 << 31, BUNDLED = 1 << 30;
+
 export const isBlocking = (word: number): boolean => (word & NONBLOCKING) === 0;
 
 /** A root needs 16 bits at most where signatures are compared, and is cut to that elsewhere. */
@@ -37,13 +40,17 @@ export function packWord(
 }
 
 /** Writes a call as in `allreduce(Float32Array[4], sum)`. */
-export function describeCall({ word, length }: Signature, root = (word >>> 16) - 1): string {
+export function describeCall(
+  { word, length, detail }: Signature,
+  root = (word >>> 16) - 1,
+): string {
   const operation = OPERATIONS[word & 127]!, type = ELEMENT_TYPES[word >> TYPE_SHIFT & 15]!;
-  const reduction = REDUCTION_NAMES[(word >> REDUCTION_SHIFT & 15) - 1];
+  const reduction = detail & AVERAGED ? "avg" : REDUCTION_NAMES[(word >> REDUCTION_SHIFT & 15) - 1];
   const parts: string[] = [];
   if (operation.carriesData && type !== OBJECT) {
     parts.push(length === NONE ? type.name : `${type.name}[${length}]`);
   }
+  if (detail & BUNDLED && reduction !== "user operation") parts[0] += " of a bundle";
   if (reduction && operation.carriesData) parts.push(reduction);
   if (root !== NONE) parts.push(`root ${root}`);
   const name = word & NONBLOCKING ? operation.twin : operation.name;
@@ -58,7 +65,10 @@ export function mismatchError(finder: Party, other: Party): MpiError {
   const tell = (did: Party[1]) => typeof did === "string" ? did : `called ${describeCall(did)}`;
   const told = [finder, other].sort(([a], [b]) => a - b)
     .map(([rank, did, site = ""]) => `rank ${rank} ${tell(did)}${site}`);
-  const hint = tell(finder[1]) === tell(other[1]) ? ", with other counts, width or shape" : "";
+  const what = told.join().includes("of a bundle")
+    ? "names, order or lengths"
+    : "counts, width or shape";
+  const hint = tell(finder[1]) === tell(other[1]) ? `, with other ${what}` : "";
   return new MpiError(
     "MISMATCH",
     `Ranks disagree on a collective call: ${told.join(", but ")}${hint}`,

@@ -1,5 +1,6 @@
 // Checks of a caller's arguments. Each keeps its accepting path short, so that V8 inlines it.
 
+import { ALL, type Operation } from "../calls/operations.ts";
 import { type ElementType, elementTypeNamedBy, elementTypeOf } from "../core/element_types.ts";
 import { copyElements } from "../core/element_types.ts";
 import { checkInteger, describe } from "../core/errors.ts";
@@ -100,6 +101,11 @@ export function refuseOp(action: string, op: unknown, type: ElementType): never 
       `Cannot ${action}: the operation "${op}" is bitwise and the data is ${type.name}; pass integers (a bigint, for a scalar)`,
     );
   }
+  if (op === "avg") {
+    throw new TypeError(
+      `Cannot ${action}: the operation is "avg" and the data is ${type.name}; it takes floats, and no scan, so use "sum" and divide`,
+    );
+  }
   if (op === "minloc" || op === "maxloc") {
     throw new TypeError(
       `Cannot ${action}: the operation "${op}" is for allreduce on a number; for buffers, pass an object with a combine method`,
@@ -109,8 +115,14 @@ export function refuseOp(action: string, op: unknown, type: ElementType): never 
   throw new TypeError(
     `Cannot ${action}: the operation is ${
       describe(op)
-    }; pass one of ${names}, or with a buffer, except in exscan, an object with a combine method`,
+    }; pass one of ${names}, avg, or with a buffer, except in exscan, an object with a combine method`,
   );
+}
+
+/** The reduction that "avg" begins with. */
+export function checkAverage(action: string, operation: Operation, type: ElementType): Reduction {
+  if (type.family !== "float" || operation.sources !== ALL) refuseOp(action, "avg", type);
+  return builtinReduction("sum")!;
 }
 
 export function isUserOp(op: unknown): op is UserOp<unknown> {

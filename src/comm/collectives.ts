@@ -8,7 +8,7 @@ import * as signature from "../calls/signature.ts";
 import * as buffers from "../core/buffers.ts";
 import type { Located } from "../core/buffers.ts";
 import { evenCounts, fingerprintOf, totalOf } from "../core/counts.ts";
-import { checkInteger } from "../core/errors.ts";
+import { checkInteger, describe } from "../core/errors.ts";
 import * as types from "../core/element_types.ts";
 import type { ElementType, TypedArray } from "../core/element_types.ts";
 import * as reductions from "../core/reductions.ts";
@@ -21,6 +21,7 @@ import * as checks from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { Holds, isSteady } from "./holds.ts";
 import { collectiveOnParts, type CollectiveOptions } from "./region_collectives.ts";
+import { onBundle, takesAsBundle } from "./records/bundles.ts";
 import { reduceBigint } from "./wide_integers.ts";
 
 const { checkData } = userData;
@@ -51,7 +52,7 @@ export function collective<Result>(
   context: Context,
   operation: Operation,
   blocking: boolean,
-  data?: Part | number | bigint,
+  data?: unknown,
   argument?: unknown,
   options?: CollectiveOptions,
 ): Result {
@@ -98,6 +99,11 @@ export function collective<Result>(
       input = data as TypedArray;
     } else if (data instanceof Region) {
       return onParts(context, operation, blocking, root, data, argument, options);
+    } else if (takesAsBundle(operation, data)) {
+      const how = { context, operation, blocking, action, root, op: argument };
+      return onBundle(how, data, into) as Result;
+    } else if (typeof data === "boolean" && blocking && operation.folds) {
+      return reduceBoolean(context, operation, data, argument, options) as Result;
     } else {
       type = checkData(action, "data", data);
       length = elementCount(input = context.locate(action, data as Data, type));
@@ -130,7 +136,13 @@ export function collective<Result>(
   let reductionCode = NONE;
   if (operation.folds) {
     let reduction = REDUCTIONS_BY_NAME.get(argument);
-    if (reduction === undefined || (reduction.family === "bitwise" && type.family === "float")) {
+    if (reduction === undefined && argument === "avg") {
+      reduction = checks.checkAverage(action, operation, type);
+      call.detail = signature.AVERAGED;
+      call.divisor = size;
+    } else if (
+      reduction === undefined || (reduction.family === "bitwise" && type.family === "float")
+    ) {
       const takesOwn = !isScalar && operation !== op.EXSCAN && checks.isUserOp(argument);
       if (!takesOwn) checks.refuseOp(action, argument, type);
       reduction = checks.checkUserOp(action, argument as never, length, data instanceof Memory);
@@ -177,7 +189,8 @@ export function collective<Result>(
       }
     }
     call.data = into;
-    if (output !== undefined && (expected !== undefined || scatters)) {
+    const hasSpare = operation.givesCounts && room > expected!;
+    if (output !== undefined && (expected !== undefined || scatters) && !hasSpare) {
       if (expected !== undefined && room !== expected) {
         throw call.wrongLength(scatters ? "target" : "into", output, expected);
       }
@@ -224,6 +237,24 @@ function onParts<Result>(
     options,
     collective,
   ) as Result;
+}
+
+function reduceBoolean(
+  context: Context,
+  operation: Operation,
+  value: boolean,
+  how: unknown,
+  options: CollectiveOptions | undefined,
+): boolean | undefined {
+  if (REDUCTIONS_BY_NAME.get(how)?.family !== "logical") {
+    throw new TypeError(
+      `Cannot ${operation.name}: the operation is ${
+        describe(how)
+      } and the value is ${value}; pass land, lor or lxor, or a number`,
+    );
+  }
+  const result = collective<number | undefined>(context, operation, true, +value, how, options);
+  return result === undefined ? undefined : result !== 0;
 }
 
 function refuseUneven(action: string, length: number, size: number): never {

@@ -37,6 +37,9 @@ import type { RecvOptions, RootOptions, SendCountsOptions, SendOptions } from ".
 import type { PersistentRequest, SendrecvOptions } from "./options.ts";
 import type { CollectiveOptions } from "./region_collectives.ts";
 import { recvInit, sendInit } from "./persistent.ts";
+import { exchange } from "./records/exchange.ts";
+import { sortRows } from "./records/sort.ts";
+import type { Bundle, Columns, NamedNumbers } from "./records/types.ts";
 import * as messages from "./messages.ts";
 import type { Target } from "./messages.ts";
 
@@ -227,26 +230,45 @@ export class Communicator implements Disposable {
    * const [timeStep, steps] = comm.bcast(settings);
    * ```
    */
-  bcast<D extends Part>(data: D, options?: RootOptions): D {
+  bcast<D extends Part>(data: D, options?: RootOptions): D;
+  /** `bcast` of each buffer of a list or record. */
+  bcast<B extends Bundle>(bundle: B, options?: RootOptions): B;
+  /** `bcast` of a record of numbers. It gives a new one, with the root's. */
+  bcast<R extends NamedNumbers>(values: R, options?: RootOptions): { [K in keyof R]: number };
+  bcast(data: unknown, options?: RootOptions): unknown {
     return collective(this.#context, row.BCAST, true, data, undefined, options);
   }
 
   /** `reduce` on one Float64. */
-  reduce(value: number, op: BuiltinOp, options?: RootOptions): number | undefined;
+  reduce(value: number, op: BuiltinOp | "avg", options?: RootOptions): number | undefined;
   /** `reduce` on one Int64. */
   reduce(value: bigint, op: BuiltinOp, options?: RootOptions): bigint | undefined;
   /** Folds every rank's data in rank order. Only the root gets the result. */
   reduce<D extends Data, I extends Part = D>(
     data: PartOf<D>,
-    op: Op<D>,
+    op: Op<D> | "avg",
     options?: RootOptions & IntoOptions<I>,
   ): NoInfer<I> | undefined;
-  reduce(data: Part | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+  /** `reduce` of each buffer of a list or record. */
+  reduce<B extends Bundle>(
+    bundle: B,
+    op: BuiltinOp | "avg",
+    options?: RootOptions & IntoOptions<B>,
+  ): B | undefined;
+  /** `reduce` of each number of a record. */
+  reduce<R extends NamedNumbers>(
+    values: R,
+    op: BuiltinOp | "avg",
+    options?: RootOptions,
+  ): { [K in keyof R]: number } | undefined;
+  /** Whether all, any or an odd number of the ranks say true. */
+  reduce(value: boolean, op: "land" | "lor" | "lxor", options?: RootOptions): boolean | undefined;
+  reduce(data: unknown, op: unknown, options?: CollectiveOptions): unknown {
     return collective(this.#context, row.REDUCE, true, data, op, options);
   }
 
   /** `allreduce` on one Float64. */
-  allreduce(value: number, op: BuiltinOp): number;
+  allreduce(value: number, op: BuiltinOp | "avg"): number;
   /** `allreduce` on one Int64. */
   allreduce(value: bigint, op: BuiltinOp): bigint;
   /** The least or greatest value, and the lowest rank that has it. NaN wins. */
@@ -262,10 +284,24 @@ export class Communicator implements Disposable {
    */
   allreduce<D extends Data, I extends Part = D>(
     data: PartOf<D>,
-    op: Op<D>,
+    op: Op<D> | "avg",
     options?: IntoOptions<I>,
   ): NoInfer<I>;
-  allreduce(data: Part | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+  /**
+   * `allreduce` of each buffer of a list or record. Short ones of one type travel together.
+   *
+   * @example Average a model's gradients in place
+   * ```ts
+   * const gradients = { weights: new Float32Array(64).fill(comm.rank), bias: new Float32Array(8) };
+   * comm.allreduce(gradients, "avg", { into: gradients });
+   * ```
+   */
+  allreduce<B extends Bundle>(bundle: B, op: BuiltinOp | "avg", options?: IntoOptions<B>): B;
+  /** `allreduce` of each number of a record. */
+  allreduce<R extends NamedNumbers>(values: R, op: BuiltinOp | "avg"): { [K in keyof R]: number };
+  /** Whether all, any or an odd number of the ranks say true. */
+  allreduce(value: boolean, op: "land" | "lor" | "lxor"): boolean;
+  allreduce(data: unknown, op: unknown, options?: CollectiveOptions): unknown {
     if ((op === "minloc" || op === "maxloc") && typeof data === "number") {
       return findExtreme(this.#context, data, op, options);
     }
@@ -290,6 +326,39 @@ export class Communicator implements Disposable {
   /** Collective. `exactSum` of the products `a[i] * b[i]`, each rounded to a Float64 first. */
   exactDot(a: Float64Array | Region<Float64Array>, b: Float64Array | Region<Float64Array>): number {
     return exactDot(this.#context, a, b);
+  }
+
+  /**
+   * Collective. Sends row i of every column to rank `owners[i]`. Rows come in the order of their
+   * source ranks, and `counts` says how many from each. `into` may be longer than needed.
+   *
+   * @example Each rank gets the points in its own strip
+   * ```ts
+   * const x = Float64Array.of(0.9, 0.1, 0.5), velocity = new Float32Array(3 * 2);
+   * const owners = Int32Array.from(x, (position) => position * comm.size);
+   * const { data: mine } = comm.exchange({ x, velocity }, owners);
+   * ```
+   */
+  exchange<C extends Columns>(
+    columns: C,
+    owners: ArrayLike<number>,
+    options?: IntoOptions<C>,
+  ): Pieces<C> {
+    return exchange(this.#context, columns, owners, options);
+  }
+
+  /**
+   * Collective. Sorts all ranks' rows, stably, by a column that is one element wide. Rank 0 gets
+   * the first of them, and so on.
+   *
+   * @example
+   * ```ts
+   * const time = Float64Array.of(3.5, comm.rank), user = Uint32Array.of(7, 9);
+   * const events = comm.sort({ time, user }, "time");
+   * ```
+   */
+  sort<C extends Columns>(columns: C, by: keyof C & string): C {
+    return sortRows(this.#context, columns, by);
   }
 
   /** `scan` on one Float64. */
@@ -331,7 +400,7 @@ export class Communicator implements Disposable {
   /** Folds every rank's data, and gives each rank one block of the result. */
   reduceScatter<D extends Data, I extends Part = D>(
     data: PartOf<D>,
-    op: Op<D>,
+    op: Op<D> | "avg",
     options?: RecvCountsOptions & IntoOptions<I>,
   ): NoInfer<I> {
     return collective(this.#context, row.REDUCE_SCATTER, true, data, op, options);
@@ -459,25 +528,58 @@ export class Communicator implements Disposable {
   }
 
   /** The nonblocking `bcast`. */
-  ibcast<D extends Part>(data: D, options?: RootOptions): MpiRequest<D> {
+  ibcast<D extends Part>(data: D, options?: RootOptions): MpiRequest<D>;
+  /** The nonblocking `bcast` of each buffer of a list or record. */
+  ibcast<B extends Bundle>(bundle: B, options?: RootOptions): MpiRequest<B>;
+  /** The nonblocking `bcast` of a record of numbers. It gives a new one, with the root's. */
+  ibcast<R extends NamedNumbers>(
+    values: R,
+    options?: RootOptions,
+  ): MpiRequest<{ [K in keyof R]: number }>;
+  ibcast(data: unknown, options?: RootOptions): unknown {
     return collective(this.#context, row.BCAST, false, data, undefined, options);
   }
 
   /** The nonblocking `reduce`, for buffers. */
   ireduce<D extends Data, I extends Part = D>(
     data: PartOf<D>,
-    op: Op<D>,
+    op: Op<D> | "avg",
     options?: RootOptions & IntoOptions<I>,
-  ): MpiRequest<NoInfer<I> | undefined> {
+  ): MpiRequest<NoInfer<I> | undefined>;
+  /** The nonblocking `reduce` of each buffer of a list or record. */
+  ireduce<B extends Bundle>(
+    bundle: B,
+    op: BuiltinOp | "avg",
+    options?: RootOptions & IntoOptions<B>,
+  ): MpiRequest<B | undefined>;
+  /** The nonblocking `reduce` of each number of a record. */
+  ireduce<R extends NamedNumbers>(
+    values: R,
+    op: BuiltinOp | "avg",
+    options?: RootOptions,
+  ): MpiRequest<{ [K in keyof R]: number } | undefined>;
+  ireduce(data: unknown, op: unknown, options?: CollectiveOptions): unknown {
     return collective(this.#context, row.REDUCE, false, data, op, options);
   }
 
   /** The nonblocking `allreduce`, for buffers. */
   iallreduce<D extends Data, I extends Part = D>(
     data: PartOf<D>,
-    op: Op<D>,
+    op: Op<D> | "avg",
     options?: IntoOptions<I>,
-  ): MpiRequest<NoInfer<I>> {
+  ): MpiRequest<NoInfer<I>>;
+  /** The nonblocking `allreduce` of each buffer of a list or record. */
+  iallreduce<B extends Bundle>(
+    bundle: B,
+    op: BuiltinOp | "avg",
+    options?: IntoOptions<B>,
+  ): MpiRequest<B>;
+  /** The nonblocking `allreduce` of each number of a record. */
+  iallreduce<R extends NamedNumbers>(
+    values: R,
+    op: BuiltinOp | "avg",
+  ): MpiRequest<{ [K in keyof R]: number }>;
+  iallreduce(data: unknown, op: unknown, options?: CollectiveOptions): unknown {
     return collective(this.#context, row.ALLREDUCE, false, data, op, options);
   }
 
@@ -502,7 +604,7 @@ export class Communicator implements Disposable {
   /** The nonblocking `reduceScatter`. */
   ireduceScatter<D extends Data, I extends Part = D>(
     data: PartOf<D>,
-    op: Op<D>,
+    op: Op<D> | "avg",
     options?: RecvCountsOptions & IntoOptions<I>,
   ): MpiRequest<NoInfer<I>> {
     return collective(this.#context, row.REDUCE_SCATTER, false, data, op, options);

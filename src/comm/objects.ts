@@ -19,6 +19,8 @@ import { checkDest, matchOf, SEND_KEYS, SENDRECV_KEYS, transmit } from "./messag
 import type { Work } from "./object_map.ts";
 import type { ChunkOptions, SendrecvOptions } from "./options.ts";
 import type { Message, Pieces, RecvOptions, RootOptions, SendOptions } from "./options.ts";
+import { groupBy, reduceBy, sortItems } from "./records/keyed.ts";
+import type { Key } from "./records/types.ts";
 
 /**
  * A communicator's verbs for values: primitives, plain objects, arrays, Map, Set, Date, Error and
@@ -76,6 +78,27 @@ export interface ObjectCommunicator {
   reduce<T>(value: T, combine: (left: T, right: T) => T, options?: RootOptions): T | undefined;
   /** Folds the values from the left, in rank order, on every rank. */
   allreduce<T>(value: T, combine: (left: T, right: T) => T): T;
+  /**
+   * Collective. Gives each rank all ranks' items, in rank order, for the keys that it owns. A key's
+   * owner depends only on the key and the number of ranks, so two calls make a join.
+   */
+  groupBy<T, K extends Key>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]>;
+  /**
+   * Collective. Folds each key's values in rank order, for the rank that owns it. It combines on
+   * each rank first, so `combine` must associate, and one value per key and rank travels.
+   *
+   * @example
+   * ```ts
+   * const words = ["to", "be", "or", "not", "to", "be"];
+   * const counts = comm.objects.reduceBy(words.map((word) => [word, 1]), (a: number, b) => a + b);
+   * ```
+   */
+  reduceBy<K extends Key, V>(
+    entries: Iterable<readonly [K, V]>,
+    combine: (left: V, right: V) => V,
+  ): Map<K, V>;
+  /** Collective. Sorts all ranks' items, stably. Rank 0 gets the first of them, and so on. */
+  sort<T>(items: Iterable<T>, compare: (a: T, b: T) => number): T[];
 }
 
 /** A broadcast's first round carries the value's length, and the value too if it fits. */
@@ -263,6 +286,21 @@ export class Objects implements ObjectCommunicator {
     this.#context.enter("objects.allreduce");
     const values = this.#collect<T>(op.ALLREDUCE, op.ALLGATHERV, NONE, pack(value))!;
     return values.reduce((left, right) => combine(left, right));
+  }
+
+  groupBy<T, K extends Key>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+    return groupBy(this.#context, items, keyOf);
+  }
+
+  reduceBy<K extends Key, V>(
+    entries: Iterable<readonly [K, V]>,
+    combine: (left: V, right: V) => V,
+  ): Map<K, V> {
+    return reduceBy(this.#context, entries, combine);
+  }
+
+  sort<T>(items: Iterable<T>, compare: (a: T, b: T) => number): T[] {
+    return sortItems(this.#context, items, compare);
   }
 
   /** Begins a call that has a root. */

@@ -82,7 +82,10 @@ export interface ChunkOptions {
 
 /** Where a collective puts its result. */
 export interface IntoOptions<I> {
-  /** It has the result's length, and may be the input. Without it the result is new, of the input's kind. */
+  /**
+   * It has the result's length, or more in a v-collective or `exchange`, and may be the input.
+   * Without it the result is new, of the input's kind.
+   */
   into?: I;
 }
 

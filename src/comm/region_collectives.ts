@@ -97,11 +97,11 @@ export function collectiveOnParts(
     if (!blocking && ArrayBuffer.isView(selectionOf(result)?.base)) {
       selectionOf(result)!.checkBase(action, resultName);
     }
-    packing.deliver();
+    const pieces = operation.givesCounts ? value as Pieces<Data> | undefined : undefined;
+    packing.deliver(pieces && !spread ? pieces.data.length : Infinity);
     if (result === undefined || typeof result === "function") return value;
-    return operation.givesCounts
-      ? { data: result, counts: (value as Pieces<Data>).counts }
-      : result;
+    if (!pieces) return result;
+    return spread || selectionOf(result) ? { data: result, counts: pieces.counts } : pieces;
   });
 }
 

@@ -23,6 +23,9 @@ export abstract class DeviceBuffer {
     return undefined;
   }
 
+  /** Its first `end` elements, for a transfer that has not begun. */
+  abstract subarray(begin: 0, end: number): DeviceBuffer;
+
   /** A copy in host memory. */
   toArray(): TypedArray {
     const copy = new this.type.array(this.length);

@@ -45,6 +45,10 @@ export class CudaBuffer extends DeviceBuffer {
     this.#earlier = earlier;
   }
 
+  subarray(_begin: 0, end: number): CudaBuffer {
+    return new CudaBuffer(this.type, end, this.address, this.device, this.#counter, this.#earlier);
+  }
+
   /** As `settle`, without blocking. */
   settled(): Task<void> {
     return new DeviceTask(this.#earlier);

@@ -91,6 +91,10 @@ export class Scattered extends DeviceBuffer {
     copyLaidOut(this.lanes, this.layout, byteOffset, from, DENSE, 0, from.bytes.length);
   }
 
+  subarray(_begin: 0, end: number): Scattered {
+    return new Scattered(this.array, this.type, end, this.layout, this.lanes.bytes.length);
+  }
+
   override toArray(): TypedArray {
     const copy = new this.type.array(this.length);
     this.copyTo(copy, 0);

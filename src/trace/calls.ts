@@ -10,7 +10,9 @@ import { GridHalo } from "../comm/halo.ts";
 import { lastBytes, Objects } from "../comm/objects.ts";
 import type { RootOptions, SendrecvOptions } from "../comm/options.ts";
 import { Persistent } from "../comm/persistent.ts";
+import { totalOf } from "../core/counts.ts";
 import { MpiError } from "../core/errors.ts";
+import { holdsOptions } from "../core/options.ts";
 import { ParallelFile } from "../io/parallel_file.ts";
 import { selectionOf } from "../memory/region.ts";
 import { Endings } from "../runtime/endings.ts";
@@ -34,7 +36,11 @@ const optionsIn = (value: unknown): SendrecvOptions & RootOptions => Object(valu
 const asNumber = (value: unknown) => typeof value === "number" ? value : undefined;
 
 function bufferBytes(data: unknown): number | undefined {
-  if (typeof data === "number" || typeof data === "bigint") return 8;
+  if (["number", "bigint", "boolean"].includes(typeof data)) return 8;
+  if (Array.isArray(data) || holdsOptions(data)) {
+    const isFlat = (part: unknown) => !Array.isArray(part) && !holdsOptions(part);
+    return totalOf(Object.values(data).filter(isFlat).map((part) => bufferBytes(part) ?? 0));
+  }
   return selectionOf(data)?.footprint.bytes ?? asNumber(Object(data).byteLength);
 }
 
@@ -136,7 +142,15 @@ function communicatorReaders(backend: string): Record<string, Reader> {
   };
   const sends = { ssend: send, issend: send, sendrecv };
   const exact = { exactSum: collective, exactDot: collective };
-  return { ...Object.fromEntries(withTwins), ...sends, ...exact, ...others, report: {} };
+  const records = { exchange: collective, sort: collective };
+  return {
+    ...Object.fromEntries(withTwins),
+    ...sends,
+    ...exact,
+    ...records,
+    ...others,
+    report: {},
+  };
 }
 
 function objectReaders(backend: string): Record<string, Reader> {
@@ -167,6 +181,9 @@ function objectReaders(backend: string): Record<string, Reader> {
     allgather: collective,
     alltoall: collective,
     allreduce: collective,
+    groupBy: given.collective,
+    reduceBy: given.collective,
+    sort: given.collective,
   };
 }
 

@@ -9,6 +9,7 @@
 import { parseArgs } from "node:util";
 import { type Communicator, launch, type LaunchOptions } from "../../mod.ts";
 import { runRandomProgram } from "../fuzz/program.ts";
+import { bundleCases } from "./bundles.ts";
 import { collectiveCases } from "./collectives.ts";
 import { communicatorCases } from "./communicators.ts";
 import { Context, type SuiteOptions } from "./context.ts";
@@ -17,6 +18,7 @@ import { expect, expectEqual, labelled } from "./expect.ts";
 import { messageCases } from "./messages.ts";
 import { neighbourCases } from "./neighbours.ts";
 import { objectCases } from "./objects.ts";
+import { recordCases } from "./records.ts";
 import { reductionCases } from "./reductions.ts";
 import { regionCases } from "./regions.ts";
 import { requestCases } from "./requests.ts";
@@ -28,6 +30,8 @@ const CASES = {
   ...collectiveCases,
   ...reductionCases,
   ...objectCases,
+  ...bundleCases,
+  ...recordCases,
   ...communicatorCases,
   "a random mix of calls, communicators and delays": (ctx: Context) =>
     runRandomProgram(ctx, ctx.byDepth(60, 400, 4000)),
