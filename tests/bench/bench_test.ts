@@ -156,6 +156,8 @@ Deno.test("the chart and tables in docs/ show the published results", async () =
 
 const BATCH_MS = 0.1;
 const trials = Object.keys(WHOLE_PROGRAMS).map((program) => `${program}:trial:2`);
+const RECORD_TRIALS = "particles:2 sort:lopsided totals:2 join:2 bundle:list alltoall:objects"
+  .split(" ").map((cell) => `${cell}:trial`);
 const workBySeries = new Map([
   ["mpi4deno/rewritten", [...SMALL_CELLS, "objects", typeCell("Int8Array", "max")]],
   ["openmpi/rewritten", SMALL_CELLS],
@@ -168,6 +170,8 @@ const workBySeries = new Map([
   ["openmpi/calls", COLD_CALLS],
   ["mpi4deno/cold", ["iallreduce-awaited:16"]],
   ["mpi4deno/growth", ["large-sends/Promise.all:time", "unreceived-messages:memory"]],
+  ["mpi4deno/records", RECORD_TRIALS],
+  ["mpi4py-openmpi/records", ["sort:2:trial", "join:2:trial"]],
   ["mpi4deno/programs", trials],
   ["openmpi/programs", trials],
 ]);

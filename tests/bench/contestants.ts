@@ -71,6 +71,12 @@ async function wholeProgramLine(contestant: Contestant, cell: string): Promise<s
   return [Deno.execPath(), ...denoRunArgs(script, [String(ranks), ...args])];
 }
 
+function recordsLine(contestant: Contestant, cell: string): string[] {
+  const mpi = mpiOf(contestant);
+  if (!mpi) return [Deno.execPath(), ...denoRunArgs(programPath("records.ts"), [cell])];
+  return [...mpi.mpiexec(2, { bind: true }), mpi.bin("python"), programPath("records.py"), cell];
+}
+
 async function commandLine(
   contestant: Contestant,
   workload: Workload,
@@ -81,6 +87,7 @@ async function commandLine(
   if (contestant === "piscina") {
     return ["node", programPath("tasks/piscina.mjs"), PISCINA, batchMs, ...cells];
   }
+  if (workload === "records") return recordsLine(contestant, cells[0]!);
   const { ranks } = shapeOf(workload);
   const isCalls = ["calls", "cold", "many-ranks"].includes(workload);
   const timer = isCalls ? "calls" : workload === "regions" ? workload : "grid";

@@ -21,7 +21,9 @@ export function turnsOf(work: Map<Series, string[]>): Turn[] {
 
 /** A whole program is timed once in a round, so that a pause can only add to its time. */
 export function figureOf(series: Series, samples: readonly number[]): number {
-  const figure = partsOf(series)[1] === "programs" ? Math.min(...samples) : median(samples);
+  const figure = ["programs", "records"].includes(partsOf(series)[1])
+    ? Math.min(...samples)
+    : median(samples);
   return Number(figure.toPrecision(4));
 }
 

@@ -1,5 +1,6 @@
 // What the benchmark measures. A series is one program, run in a fresh process in every round.
 import { NUMERIC_TYPES } from "../../src/core/element_types.ts";
+import { PYTHON_RECORD_CELLS, RECORD_CELLS } from "./record_cells.ts";
 import { PROBLEMS } from "./whole_programs.ts";
 
 export const SIZES = [8, 4096, 65536, 2 ** 20, 2 ** 24];
@@ -74,6 +75,7 @@ export type Contestant =
  */
 export type Workload =
   | "programs"
+  | "records"
   | "calls"
   | "cold"
   | "many-ranks"
@@ -103,7 +105,7 @@ export type Figures = Partial<Record<Series, Record<string, number>>>;
 export const SINGLE_ROUND: readonly Workload[] = ["idle", "gibibyte", "gibibyte-region"];
 
 /** These count V8's warm-up, so each of their cells gets a fresh process. */
-export const PROCESS_PER_CELL: readonly Workload[] = ["programs", "cold"];
+export const PROCESS_PER_CELL: readonly Workload[] = ["programs", "records", "cold"];
 
 type Needs = [Series, readonly string[]][];
 
@@ -117,6 +119,7 @@ export const SECTIONS: Record<string, Needs> = {
     ...needs(["mpi4deno", "openmpi", "mpich"], "programs", programCells(1, 2)),
     ...needs(["release"], "programs", programCells(1)),
   ],
+  "records": [["mpi4deno/records", RECORD_CELLS], ["mpi4py-openmpi/records", PYTHON_RECORD_CELLS]],
   "calls": needs(["mpi4deno", "openmpi", "mpich"], "calls", CALLS),
   "cold": needs(["mpi4deno", "openmpi"], "cold", COLD_CALLS),
   "regions": [

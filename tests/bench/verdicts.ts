@@ -13,6 +13,7 @@ import {
   REWRITTEN,
   typeRatio,
 } from "./comparisons.ts";
+import { recordVerdicts } from "./record_verdicts.ts";
 import { EXACT_SUM, REGION_STEPS, TASK_CELLS } from "./sections.ts";
 import { BUSY_RANKS, type Figures, GROWTH_CASES, REDUCTIONS, type Series } from "./sections.ts";
 import { programRatios } from "./speed_ups.ts";
@@ -148,6 +149,7 @@ export function otherVerdicts(figures: Figures): Verdict[] {
     atMost(16, "Extra MiB per rank, a Region of 1 GiB", {
       value: of("gibibyte-region", "mpi4deno/gibibyte-region"),
     }),
+    recordVerdicts(figures),
     speedUp(8, 30),
     speedUp(2 ** 20, 8),
     atMost(
