@@ -130,7 +130,9 @@ const cases = {
       refuses(call, [[1, 2, 3]], TypeError, "Array");
       refuses(call, [new ArrayBuffer(12)], TypeError, "ArrayBuffer");
       refuses(call, [new DataView(new ArrayBuffer(12))], TypeError, "DataView");
-      for (const value of ["text", null, undefined, {}, Array]) refuses(call, [value], TypeError);
+      for (const value of ["text", null, undefined, { a: "text" }, new Date(), Array]) {
+        refuses(call, [value], TypeError);
+      }
       refuses(call, [detached()], TypeError, "detached");
       refuses(call, [freed], "FREED");
     }
