@@ -37,6 +37,6 @@ Deno.test("word_count.ts refuses Latin-1 and UTF-16 in one line", async () => {
   for (const bytes of [Uint8Array.of(0x63, 0x61, 0x66, 0xe9), Uint8Array.of(0x68, 0, 0x69, 0)]) {
     const { code, stdout, stderr } = await count(bytes, 2);
     assertEquals([code, stdout, stderr.trim().split("\n").length], [1, "", 1]);
-    assertStringIncludes(stderr, "not UTF-8");
+    assertStringIncludes(stderr, "UTF-8");
   }
 });

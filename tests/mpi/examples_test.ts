@@ -11,6 +11,7 @@ const WRITERS = {
   "examples/heat.ts": (
     path: string,
   ) => ["--size", "37", "--steps", "40", "--checkpoint", path, "--image", `${path}.png`],
+  "examples/particles.ts": (path: string) => [path, "500", "20"],
   "examples/forest_inference/main.ts": (path: string) => [...FOREST, path],
 };
 
