@@ -2,11 +2,10 @@ import { Call } from "../calls/call.ts";
 import { ANY, type Received } from "../calls/channel.ts";
 import * as op from "../calls/operations.ts";
 import { NONE } from "../calls/signature.ts";
-import { offsetsOf } from "../core/counts.ts";
 import { deserialize } from "../core/deserialize.ts";
 import { OBJECT } from "../core/element_types.ts";
 import { checkInteger, describe } from "../core/errors.ts";
-import { serialize } from "../core/serialize.ts";
+import { serialize, serializeEach } from "../core/serialize.ts";
 import { createRequest, type MpiRequest } from "../runtime/request.ts";
 import { DONE, PlainTask, type Task } from "../runtime/task.ts";
 import { complete } from "../runtime/wait.ts";
@@ -205,10 +204,7 @@ export class Objects implements ObjectCommunicator {
     if (values.length !== size) {
       throw new RangeError(`Cannot ${action}: values has ${values.length} entries; ${advice}`);
     }
-    const parts = Array.from(values, (value) => serialize(value).slice());
-    const counts = parts.map((part) => part.length), offsets = offsetsOf(counts);
-    const packed = new Uint8Array(offsets[size]!);
-    parts.forEach((part, rank) => packed.set(part, offsets[rank]));
+    const [packed, counts] = serializeEach(values);
     lastBytes.sent = packed.length;
     return [packed, counts];
   }

@@ -9,6 +9,8 @@ const doubleBytes = new Uint8Array(double.buffer);
 const RECENT_SLOTS = 1024;
 const recentStrings: string[] = new Array(RECENT_SLOTS).fill("");
 
+const unitsByLength: (number[] | undefined)[] = new Array(256);
+
 let decoder: TextDecoder | undefined;
 
 /** Reads what a `ByteWriter` wrote. Nothing that it returns refers to the bytes. */
@@ -16,6 +18,7 @@ export class ByteReader {
   readonly #bytes: Uint8Array;
   readonly #end: number;
   #position = 0;
+  #numbers: DataView | undefined;
 
   constructor(bytes: Uint8Array) {
     this.#bytes = bytes;
@@ -39,6 +42,10 @@ export class ByteReader {
     return this.#bytes[this.#take(1)]!;
   }
 
+  peek(): number | undefined {
+    return this.#bytes[this.#position];
+  }
+
   count(): number {
     let byte = this.byte();
     let value = byte & 0x7f;
@@ -56,6 +63,25 @@ export class ByteReader {
     return double[0]!;
   }
 
+  /** Reads a run of `count` numbers into a list, from index `first` on. */
+  numbers(list: unknown[], first: number, count: number, integers: boolean): void {
+    const { buffer, byteOffset } = this.#bytes;
+    const view = this.#numbers ??= new DataView(buffer, byteOffset, this.#end);
+    const at = this.#take(count * (integers ? 4 : 8));
+    for (let i = 0; i < count; i++) {
+      if (integers) list[first + i] = view.getInt32(at + 4 * i, true);
+      else list[first + i] = view.getFloat64(at + 8 * i, true);
+    }
+  }
+
+  /** The same for strings. `text` reads the one that holds them all. */
+  strings(list: unknown[], first: number, count: number, text: () => string): void {
+    const bytes = this.#bytes, lengths = this.#take(count), all = text();
+    let at = 0;
+    for (let i = 0; i < count; i++) list[first + i] = all.substring(at, at += bytes[lengths + i]!);
+    if (at !== all.length) throw this.malformed();
+  }
+
   latin1(): string {
     const bytes = this.#bytes;
     const length = this.byte();
@@ -70,9 +96,9 @@ export class ByteReader {
       while (same < length && recent.charCodeAt(same) === bytes[start + same]) same++;
       if (same === length) return recent;
     }
-    const units = new Array<number>(length);
+    const units = unitsByLength[length] ??= Array.from({ length }, () => 0);
     for (let i = 0; i < length; i++) units[i] = bytes[start + i]!;
-    return recentStrings[slot] = String.fromCharCode(...units);
+    return recentStrings[slot] = String.fromCharCode.apply(null, units);
   }
 
   utf8(): string {

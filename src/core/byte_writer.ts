@@ -44,6 +44,42 @@ export class ByteWriter {
     this.#utf16(text);
   }
 
+  /** Writes the run of numbers from `start` on, up to `limit` at most, and returns its end. */
+  numbers(values: readonly unknown[], start: number, limit: number): number {
+    let end = start, integers = true;
+    for (; end < limit; end++) {
+      const value = values[end];
+      if (typeof value !== "number") break;
+      integers &&= (value | 0) === value && (value !== 0 || 1 / value > 0);
+    }
+    this.byte(integers ? Tag.Integers : Tag.Doubles);
+    this.count(end - start);
+    this.#reserve(8 * (end - start));
+    const view = this.#view, run = values as number[];
+    let at = this.length;
+    for (let i = start; i < end; i++, at += integers ? 4 : 8) {
+      if (integers) view.setInt32(at, run[i]!, true);
+      else view.setFloat64(at, run[i]!, true);
+    }
+    this.length = at;
+    return end;
+  }
+
+  /** The same for strings whose length fits a byte. */
+  strings(values: readonly unknown[], start: number, limit: number): number {
+    const run = values.slice(start, limit) as string[];
+    let count = 0;
+    while (typeof run[count] === "string" && run[count]!.length <= 0xff) count++;
+    this.byte(Tag.Strings);
+    this.count(run.length = count);
+    this.#reserve(count);
+    const { bytes, length: at } = this;
+    for (let i = 0; i < count; i++) bytes[at + i] = run[i]!.length;
+    this.length += count;
+    this.string(run.join(""));
+    return start + count;
+  }
+
   block(source: Uint8Array): void {
     this.count(source.length);
     this.#reserve(source.length);

@@ -1,6 +1,7 @@
 import { ByteReader } from "./byte_reader.ts";
 import { NUMERIC_TYPES } from "./element_types.ts";
-import { createError, define, MAGIC, MAX_DEPTH, nodeBuffer, Tag } from "./value_format.ts";
+import { createError, define, LONG_LIST, LONGEST_RUN, MAGIC, MAX_DEPTH } from "./value_format.ts";
+import { HAS_REFERENCES, nodeBuffer, Tag } from "./value_format.ts";
 
 /**
  * Rebuilds the value that `serialize` was given. The result shares nothing with `bytes`, which may
@@ -10,20 +11,63 @@ import { createError, define, MAGIC, MAX_DEPTH, nodeBuffer, Tag } from "./value_
  */
 export function deserialize(bytes: Uint8Array, attachments?: readonly object[]): unknown {
   const input = new ByteReader(bytes);
-  if (input.byte() !== MAGIC[0] || input.byte() !== MAGIC[1]) throw input.malformed();
-  const value = new Deserializer(input, attachments).run();
+  const flags = input.byte() === MAGIC[0] ? input.byte() - MAGIC[1] : -1;
+  if (flags !== 0 && flags !== HAS_REFERENCES) throw input.malformed();
+  const value = new Deserializer(input, attachments, flags ? [] : undefined).run();
   if (!input.done) throw input.malformed();
   return value;
+}
+
+interface Shape {
+  readonly keys: readonly string[];
+  /** Has every key as its own, so that in a copy even "__proto__" may be assigned. */
+  readonly blank: Record<string, unknown>;
+}
+
+function shapeOf(keys: readonly string[]): Shape {
+  // An object from JSON.parse, and each copy of it, has all its fields inside it. Keys that are
+  // assigned one by one go to a second array after the fourth, and later to a hash table.
+  const blank = JSON.parse(`{${keys.map((key) => `${JSON.stringify(key)}:0`)}}`);
+  // The object's own strings are interned, and so are faster as keys.
+  const own = Object.keys(blank);
+  if (own.every((key, i) => key === keys[i])) return { keys: own, blank };
+  // A Proxy may order its keys anyhow, and V8 15 can parse an escaped key as a backslash.
+  return { keys, blank: Object.fromEntries(keys.map((key) => [key, 0])) };
+}
+
+/**
+ * Sets field `place` of a run of records. A store that has only ever seen one key is three times as
+ * fast as one that has seen several, so the first places have a store each.
+ */
+function fillField(
+  rows: Record<string, unknown>[],
+  start: number,
+  place: number,
+  key: string,
+  column: readonly unknown[],
+): void {
+  for (let i = 0; i < column.length; i++) {
+    const row = rows[start + i]!, value = column[i];
+    if (place === 0) row[key] = value;
+    else if (place === 1) row[key] = value;
+    else if (place === 2) row[key] = value;
+    else if (place === 3) row[key] = value;
+    else if (place === 4) row[key] = value;
+    else if (place === 5) row[key] = value;
+    else row[key] = value;
+  }
 }
 
 class Deserializer {
   readonly #input: ByteReader;
   readonly #attachments: readonly object[] | undefined;
-  readonly #objects: object[] = [];
+  readonly #objects: object[] | undefined;
+  #shapes: Shape[] | undefined;
   #deferred: [Tag, object][] | undefined;
 
-  constructor(input: ByteReader, attachments: readonly object[] | undefined) {
+  constructor(input: ByteReader, attachments: readonly object[] | undefined, objects?: object[]) {
     this.#input = input;
+    this.#objects = objects;
     this.#attachments = attachments;
   }
 
@@ -64,17 +108,70 @@ class Deserializer {
       case Tag.Utf16:
         return input.utf16();
       case Tag.Reference: {
-        const object = this.#objects[input.count()];
+        const object = this.#objects?.[input.count()];
         if (object === undefined) throw input.malformed();
         return object;
       }
+      case Tag.Record:
+        return this.#record(depth + 1);
     }
     const object = this.#create(tag);
-    this.#objects.push(object);
+    this.#objects?.push(object);
     if (tag >= Tag.Boxed) return object;
     if (depth < MAX_DEPTH) this.#contents(tag, object, depth + 1);
     else (this.#deferred ??= []).push([tag, object]);
     return object;
+  }
+
+  #record(depth: number): object {
+    const { keys, blank } = this.#shape(), record = { ...blank };
+    this.#objects?.push(record);
+    for (let i = 0; i < keys.length; i++) record[keys[i]!] = this.#value(depth);
+    return record;
+  }
+
+  #records(list: unknown[], start: number, count: number, depth: number): void {
+    const { keys, blank } = this.#shape(), rows = list as Record<string, unknown>[];
+    for (let i = 0; i < count; i++) {
+      const row = rows[start + i] = { ...blank };
+      this.#objects?.push(row);
+    }
+    const column = new Array<unknown>(count).fill(null);
+    for (let k = 0; k < keys.length; k++) {
+      if (this.#list(column, depth) !== count) throw this.#input.malformed();
+      fillField(rows, start, k, keys[k]!, column);
+    }
+  }
+
+  #shape(): Shape {
+    const shapes = this.#shapes ??= [], number = this.#input.count();
+    if (number > shapes.length) throw this.#input.malformed();
+    return shapes[number] ??= shapeOf(this.#newList(0).map(String));
+  }
+
+  /** Reads a list into the start of an array, and returns its length. */
+  #list(list: unknown[], depth: number): number {
+    const input = this.#input, length = input.count();
+    for (let at = 0; at < length;) {
+      if (length >= LONG_LIST && input.peek()! >= Tag.Integers) at += this.#run(list, at, depth);
+      else list[at++] = this.#value(depth);
+    }
+    return length;
+  }
+
+  #newList(depth: number): unknown[] {
+    const list: unknown[] = [];
+    this.#list(list, depth);
+    return list;
+  }
+
+  #run(list: unknown[], start: number, depth: number): number {
+    const input = this.#input, tag: Tag = input.byte(), count = input.count();
+    if (tag > Tag.Records || count > LONGEST_RUN) throw input.malformed();
+    if (tag === Tag.Records) this.#records(list, start, count, depth + 1);
+    else if (tag === Tag.Strings) input.strings(list, start, count, () => this.#string());
+    else input.numbers(list, start, count, tag === Tag.Integers);
+    return count;
   }
 
   #string(): string {
@@ -128,18 +225,14 @@ class Deserializer {
 
   #contents(tag: Tag, object: object, depth: number): void {
     if (tag === Tag.Object) return this.#assignProperties(object as Record<string, unknown>, depth);
-    if (tag === Tag.DenseArray) {
-      for (let n = this.#input.count(); n > 0; n--) (object as unknown[]).push(this.#value(depth));
-      return;
-    }
+    if (tag === Tag.DenseArray) return void this.#list(object as unknown[], depth);
     if (tag === Tag.Map) {
-      for (let n = this.#input.count(); n > 0; n -= 2) {
-        (object as Map<unknown, unknown>).set(this.#value(depth), this.#value(depth));
+      const keys = this.#newList(depth), values = this.#newList(depth);
+      for (let i = 0; i < keys.length; i++) {
+        (object as Map<unknown, unknown>).set(keys[i], values[i]);
       }
     } else if (tag === Tag.Set) {
-      for (let n = this.#input.count(); n > 0; n--) {
-        (object as Set<unknown>).add(this.#value(depth));
-      }
+      for (const member of this.#newList(depth)) (object as Set<unknown>).add(member);
     } else if (tag === Tag.RegExp) (object as RegExp).lastIndex = this.#value(depth) as number;
     else if (tag === Tag.Error) this.#defineProperties(object, false, depth);
     this.#defineProperties(object, true, depth);

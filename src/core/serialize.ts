@@ -2,13 +2,17 @@ import { ByteWriter } from "./byte_writer.ts";
 import { elementTypeOf } from "./element_types.ts";
 import { describe } from "./errors.ts";
 import { Attachment, isEnumerable, MAGIC, MAX_DEPTH, nearestKnownClass } from "./value_format.ts";
-import { nodeBuffer, Tag } from "./value_format.ts";
+import { HAS_REFERENCES, LONG_LIST, LONGEST_RUN, nodeBuffer, Tag } from "./value_format.ts";
 import { pathTo } from "./value_path.ts";
 
 /** A buffer that has grown past this is not kept for the next call. */
 const LARGEST_KEPT_BYTES = 4 << 20;
 /** Up to this many objects, a search of an array is faster than making a Map. */
 const FEW_OBJECTS = 24;
+/** An object with more keys is a dictionary, to V8 too. */
+const MAX_SHAPE_KEYS = 127;
+/** Bounds what is spent on objects whose keys never recur. */
+const MAX_SHAPES = 1024;
 const CARRIED = "send primitives, plain objects, arrays, Map, Set, Date, RegExp, Error or " +
   "typed arrays";
 
@@ -18,6 +22,12 @@ export interface Adapter {
   standIn(value: object | symbol): unknown;
   /** The error for a part that cannot be written. `fault` follows that part's path. */
   refuse?(culprit: unknown, fault: string, advice: string): Error;
+}
+
+/** A list of keys that has been met. It gets its number when it is met again. */
+interface Shape {
+  readonly keys: readonly string[];
+  number: number;
 }
 
 let idleWriter: ByteWriter | undefined;
@@ -33,13 +43,31 @@ let idleWriter: ByteWriter | undefined;
  * @throws {TypeError} If a part of the value would not arrive as it is.
  */
 export function serialize(value: unknown, adapter?: Adapter): Uint8Array {
+  const out = takeWriter();
+  new Serializer(out, value, adapter).run();
+  return giveBack(out);
+}
+
+/** The same for several values, end to end. Returns their bytes, and the length of each. */
+export function serializeEach(values: readonly unknown[]): [Uint8Array, number[]] {
+  const out = takeWriter();
+  const lengths = Array.from(values, (value) => {
+    const start = out.length;
+    new Serializer(out, value, undefined).run();
+    return out.length - start;
+  });
+  return [giveBack(out), lengths];
+}
+
+function takeWriter(): ByteWriter {
   // A getter may itself send an object, and must then find the writer taken.
   const out = idleWriter ?? new ByteWriter();
   idleWriter = undefined;
   out.length = 0;
-  out.byte(MAGIC[0]);
-  out.byte(MAGIC[1]);
-  new Serializer(out, value, adapter).run();
+  return out;
+}
+
+function giveBack(out: ByteWriter): Uint8Array {
   if (out.bytes.length <= LARGEST_KEPT_BYTES) idleWriter = out;
   return out.bytes.subarray(0, out.length);
 }
@@ -49,7 +77,13 @@ class Serializer {
   readonly #root: unknown;
   readonly #adapter: Adapter | undefined;
   readonly #fewObjects: object[] = [];
-  #manyObjects: Map<object, number> | undefined;
+  /** Adding to a Set takes one search, and to a Map two, so numbers wait until one is needed. */
+  #manyObjects: Set<object> | undefined;
+  #numbers: Map<object, number> | undefined;
+  /** By a hash of their keys. Like #manyObjects, it is made when the objects are no longer few. */
+  #shapes: Map<number, Shape> | undefined;
+  #shapesWritten = 0;
+  #hasReferences = false;
   #deferred: [Tag, object][] | undefined;
 
   constructor(out: ByteWriter, root: unknown, adapter: Adapter | undefined) {
@@ -59,12 +93,16 @@ class Serializer {
   }
 
   run(): void {
+    const out = this.#out, start = out.length;
+    out.byte(MAGIC[0]);
+    out.byte(MAGIC[1]);
     this.#value(this.#root, 0);
     if (this.#deferred) {
       for (const [tag, object] of this.#deferred) {
         this.#contents(tag, object, 0);
       }
     }
+    if (this.#hasReferences) out.bytes[start + 1] = MAGIC[1] + HAS_REFERENCES;
   }
 
   #value(value: unknown, depth: number): void {
@@ -85,10 +123,15 @@ class Serializer {
   #object(object: object, depth: number): void {
     const number = this.#numberOrAdd(object);
     if (number >= 0) {
+      this.#hasReferences = true;
       this.#out.byte(Tag.Reference);
       return this.#out.count(number);
     }
-    const tag = this.#header(object);
+    const prototype = Object.getPrototypeOf(object);
+    if (this.#shapes && prototype === Object.prototype && depth < MAX_DEPTH) {
+      return this.#record(object as Record<string, unknown>, this.#shapes, depth + 1);
+    }
+    const tag = this.#header(object, prototype);
     if (tag === undefined) return;
     if (depth < MAX_DEPTH) this.#contents(tag, object, depth + 1);
     else (this.#deferred ??= []).push([tag, object]);
@@ -98,19 +141,49 @@ class Serializer {
   #numberOrAdd(object: object): number {
     const many = this.#manyObjects;
     if (many) {
-      const number = many.get(object);
-      if (number === undefined) many.set(object, many.size);
+      const { size } = many;
+      if (many.add(object).size > size) return -1;
+      this.#numbers = new Map();
+      for (const met of many) this.#numbers.set(met, this.#numbers.size);
+      this.#manyObjects = undefined;
+    }
+    const numbers = this.#numbers;
+    if (numbers) {
+      const number = numbers.get(object);
+      if (number === undefined) numbers.set(object, numbers.size);
       return number ?? -1;
     }
     const few = this.#fewObjects;
     for (let i = 0; i < few.length; i++) if (few[i] === object) return i;
-    if (few.push(object) > FEW_OBJECTS) this.#manyObjects = new Map(few.map((o, i) => [o, i]));
+    if (few.push(object) > FEW_OBJECTS) {
+      this.#manyObjects = new Set(few);
+      this.#shapes = new Map();
+    }
     return -1;
   }
 
+  /** Writes a plain object whole, without its keys if they are a shape. */
+  #record(object: Record<string, unknown>, shapes: Map<number, Shape>, depth: number): void {
+    this.#checkNoSymbolKeys(object);
+    const out = this.#out, keys = Object.keys(object), shape = findShape(shapes, keys);
+    if (!shape) {
+      out.byte(Tag.Object);
+      return this.#properties(object, keys, depth);
+    }
+    out.byte(Tag.Record);
+    this.#shape(shape);
+    // Inside for-in, V8 reads a field by its place. A getter may delete a key, and so end it early.
+    let i = 0;
+    for (const key in object) {
+      if (key !== keys[i]) break;
+      this.#value(object[key], depth);
+      i++;
+    }
+    for (; i < keys.length; i++) this.#value(object[keys[i]!], depth);
+  }
+
   /** Writes what it takes to create the object, and returns its tag if contents must follow. */
-  #header(object: object): Tag | undefined {
-    const prototype = Object.getPrototypeOf(object);
+  #header(object: object, prototype: unknown): Tag | undefined {
     if (prototype === Object.prototype) return this.#tag(Tag.Object);
     if (prototype === Array.prototype && Array.isArray(object)) {
       if (isDense(object)) return this.#tag(Tag.DenseArray);
@@ -180,9 +253,9 @@ class Serializer {
     this.#checkNoSymbolKeys(object);
     if (tag === Tag.DenseArray) return this.#list(object as unknown[], depth);
     if (tag === Tag.Map) {
-      const entries: unknown[] = [];
-      (object as Map<unknown, unknown>).forEach((value, key) => entries.push(key, value));
-      this.#list(entries, depth);
+      const map = object as Map<unknown, unknown>, values = [...map.values()];
+      this.#list([...map.keys()], depth);
+      this.#list(values, depth);
     } else if (tag === Tag.Set) this.#list([...object as Set<unknown>], depth);
     else if (tag === Tag.RegExp) this.#value((object as RegExp).lastIndex, depth);
     else if (tag === Tag.Error) {
@@ -203,7 +276,61 @@ class Serializer {
   #list(values: readonly unknown[], depth: number): void {
     const { length } = values;
     this.#out.count(length);
+    if (length >= LONG_LIST) return this.#runs(values, length, depth);
     for (let i = 0; i < length; i++) this.#value(values[i], depth);
+  }
+
+  #runs(values: readonly unknown[], length: number, depth: number): void {
+    for (let start = 0; start < length;) {
+      const first = values[start], limit = Math.min(length, start + LONGEST_RUN);
+      let end = typeof first === "number"
+        ? this.#out.numbers(values, start, limit)
+        : typeof first === "string"
+        ? this.#out.strings(values, start, limit)
+        : this.#records(values, start, limit, depth);
+      // After a short run, the next is likely short too, and not worth its tag.
+      if (end - start < LONG_LIST) {
+        for (const stop = Math.min(length, end + 4 * LONG_LIST); end < stop; end++) {
+          this.#value(values[end], depth);
+        }
+      }
+      start = end;
+    }
+  }
+
+  /** Writes the run of records from `start` on that are new and of one shape, and returns its end. */
+  #records(values: readonly unknown[], start: number, limit: number, depth: number): number {
+    const first = values[start];
+    if (!this.#shapes || this.#adapter || depth >= MAX_DEPTH || !isPlain(first)) return start;
+    const shape = findShape(this.#shapes, Object.keys(first));
+    if (!shape) return start;
+    const { keys } = shape, columns = keys.map(() => new Array<unknown>(limit - start));
+    let count = 0;
+    for (; start + count < limit; count++) {
+      const row = values[start + count];
+      if (!isPlain(row) || !areSame(Object.keys(row), keys) || this.#numberOrAdd(row) >= 0) break;
+      this.#checkNoSymbolKeys(row);
+      let i = 0;
+      for (const key in row) {
+        if (key !== keys[i]) break;
+        columns[i++]![count] = row[key];
+      }
+      for (; i < keys.length; i++) columns[i]![count] = row[keys[i]!];
+    }
+    this.#out.byte(Tag.Records);
+    this.#out.count(count);
+    this.#shape(shape);
+    for (const column of columns) {
+      column.length = count;
+      this.#list(column, depth + 1);
+    }
+    return start + count;
+  }
+
+  #shape(shape: Shape): void {
+    if (shape.number >= 0) return this.#out.count(shape.number);
+    this.#out.count(shape.number = this.#shapesWritten++);
+    this.#list(shape.keys, 0);
   }
 
   #properties(object: object, keys: readonly string[], depth: number): void {
@@ -220,6 +347,30 @@ class Serializer {
       `Cannot send the value: ${pathTo(this.#root, culprit)} ${fault}; ${advice}`,
     );
   }
+}
+
+/** The shape with these keys, if they have been met before. */
+function findShape(shapes: Map<number, Shape>, keys: readonly string[]): Shape | undefined {
+  if (keys.length > MAX_SHAPE_KEYS) return;
+  let hash = 0;
+  for (let i = 0; i < keys.length; i++) {
+    const key = keys[i]!, { length } = key;
+    hash = (hash * 31 + (length && length * 128 + key.charCodeAt(length - 1))) & 0xffffff;
+  }
+  const shape = shapes.get(hash);
+  if (!shape && shapes.size < MAX_SHAPES) shapes.set(hash, { keys, number: -1 });
+  return shape && areSame(shape.keys, keys) ? shape : undefined;
+}
+
+function areSame(keys: readonly string[], others: readonly string[]): boolean {
+  if (keys.length !== others.length) return false;
+  for (let i = 0; i < keys.length; i++) if (keys[i] !== others[i]) return false;
+  return true;
+}
+
+function isPlain(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null &&
+    Object.getPrototypeOf(value) === Object.prototype;
 }
 
 export function hasIdentity(value: unknown): value is object | symbol {

@@ -5,14 +5,28 @@
 // of their headers, and a second mention is a Reference, which is how cycles survive. The contents
 // of objects nested deeper than MAX_DEPTH follow the root, in order, so that a long linked list
 // overflows the stack on neither side.
+//
+// In a value of many objects, a list of keys that recurs is a shape. It is written once, and an
+// object of that shape is a Record, which holds only its values.
+//
+// A list is a count and then its values. In a long one, a run of numbers, of strings or of records of
+// one shape has one tag. Records then go column by column, and each column is a list again. Loops
+// over one kind of value take half the time of a call for each.
 
 import { MpiError } from "./errors.ts";
 
 /** Tells a value from another program's bytes, such as a pickle, which starts with 0x80. */
 export const MAGIC = [0xd4, 0x01] as const;
+/** Added to the second magic byte. Without it, the reader need not list the objects. */
+export const HAS_REFERENCES = 1;
 export const MAX_DEPTH = 200;
 /** Up to this length a loop over a string beats the call into TextEncoder or TextDecoder. */
 export const SHORT_STRING = 48;
+
+/** A list has runs from this length on. */
+export const LONG_LIST = 16;
+/** A run's records stay in the cache, and a string that is cut from a run keeps little alive. */
+export const LONGEST_RUN = 256;
 
 export const enum Tag {
   Undefined,
@@ -33,16 +47,18 @@ export const enum Tag {
   Utf16,
   /** The object's number. */
   Reference,
+  /** The number of its shape, and if that is new, a list of keys. Contents: the values. */
+  Record,
   /** Contents: properties, which are a count and then a key and a value for each. */
   Object,
   NullPrototypeObject,
-  /** Contents: a count, then the elements. */
+  /** Contents: a list. */
   DenseArray,
   /** An array with holes or other keys: its length. Contents: properties. */
   SparseArray,
-  /** Contents: a count of keys and values together, then those, then properties. */
+  /** Contents: a list of keys, a list of values, then properties. */
   Map,
-  /** Contents: a count, then the members, then properties. */
+  /** Contents: a list, then properties. */
   Set,
   /** The time. Contents: properties. */
   Date,
@@ -62,6 +78,15 @@ export const enum Tag {
   NodeBuffer,
   /** A count: its index among the attachments. */
   Attachment,
+  // From here on, runs. Each has a count first.
+  /** Four bytes for each. */
+  Integers,
+  /** Eight bytes for each. */
+  Doubles,
+  /** One byte of length for each, then all as one string. */
+  Strings,
+  /** A shape, as for a Record, then a list for each key. */
+  Records,
 }
 
 /** Stands for an object that travels beside the bytes. */

@@ -95,6 +95,115 @@ Deno.test("serialize() agrees with structuredClone on random graphs, in order an
   }
 });
 
+/** Long lists in which stretches of one kind of value, or of one shape of record, follow each other. */
+function randomTable(seed) {
+  const random = new Random(seed), made = [];
+  const KEYS = [
+    "id",
+    "ad",
+    "7",
+    "0",
+    "",
+    "__proto__",
+    'a":0,"b',
+    "\\",
+    "}",
+    "${x}",
+    "\ud800",
+    "日",
+  ];
+  const kindOf = (depth) => {
+    const keys = random.shuffled(KEYS).slice(0, depth < 2 ? random.logInt(9) : 0);
+    const fields = keys.map((key) => [key, kindOf(depth + 1)]);
+    const unit = random.pick(["a", "é", "日", "\ufeff", "😀", "\ud83d", "\ude00"]);
+    const record = () => {
+      const row = Object.fromEntries(fields.map(([key, make]) => [key, make()]));
+      if (random.chance(0.02)) made.push(row);
+      return row;
+    };
+    const usual = random.pick([
+      () => random.int(-(2 ** 31), 2 ** 31 - 1),
+      () => random.pick([0, 1, -0]),
+      () => random.pick([0.5, NaN, 2 ** 31, 3]),
+      () => unit.repeat(random.logInt(20)),
+      () => [random.chance()],
+      record,
+      record,
+      record,
+    ]);
+    const odd = () => random.pick([null, undefined, unit.repeat(255), "x".repeat(256), ...made]);
+    const oddShare = random.pick([0, 0, 0.01, 0.3]);
+    return () => random.chance(oddShare) ? odd() : usual();
+  };
+  const list = () => [0, 1, 2].flatMap(() => Array.from({ length: random.logInt(600) }, kindOf(0)));
+  const value = [list(), new Set(list()), new Map(list().map((item, i) => [`${i}`, item]))];
+  for (const row of made.slice(0, 3)) row.cycle = random.pick([value, ...made]);
+  return value;
+}
+
+Deno.test("serialize() agrees with structuredClone on long lists of records, numbers and text", () => {
+  for (let seed = 1; seed <= 80; seed++) {
+    const value = randomTable(seed);
+    deepStrictEqual(spell(carry(value)), spell(structuredClone(value)), `seed ${seed}`);
+  }
+});
+
+Deno.test("serialize() writes a shape's keys once, and treats each record as it would alone", () => {
+  const rows = () => Array.from({ length: 1000 }, (_, i) => ({ aVeryLongName: i, b: 1 }));
+  assert(serialize(rows()).length < 10_000);
+  assert(serialize(rows().map((row) => [row])).length < 12_000);
+
+  let calls = 0;
+  const odd = [
+    {
+      get aVeryLongName() {
+        return ++calls;
+      },
+      b: 1,
+    },
+    {
+      get aVeryLongName() {
+        return delete this.b;
+      },
+      b: 1,
+    },
+    Object.assign(Object.create(null), { aVeryLongName: 1, b: 1 }),
+    Object.defineProperty({ aVeryLongName: 1 }, "b", { value: 1 }),
+  ];
+  deepStrictEqual(carry(rows().toSpliced(500, 0, ...odd)).slice(500, 504), [
+    { aVeryLongName: 1, b: 1 },
+    { aVeryLongName: true, b: undefined },
+    odd[2],
+    { aVeryLongName: 1 },
+  ]);
+  assertEquals(calls, 1);
+  const reordered = rows().map(() => new Proxy({ 1: "one", b: 2 }, { ownKeys: () => ["b", "1"] }));
+  assertEquals(carry(reordered).at(-1), { 1: "one", b: 2 });
+
+  for (
+    const [row, expected] of [
+      [{ aVeryLongName: 1, b: 1, [Symbol("id")]: 1 }, "value[700] has the key Symbol(id)"],
+      [{ aVeryLongName: 1, b: Math.max }, "value[700].b is the function max"],
+      [
+        new class Row {
+          aVeryLongName = 1;
+          b = 1;
+        }(),
+        "value[700] is an instance of Row",
+      ],
+    ]
+  ) assertThrows(() => serialize(rows().with(700, row)), TypeError, expected);
+});
+
+Deno.test("serialize() carries many lists of records that are too deep for the stack", () => {
+  const chain = () => Array.from({ length: 3000 }).reduce((next, _, i) => ({ i, next }), null);
+  for (const first of carry(Array.from({ length: 60 }, chain))) {
+    let expected = 3000;
+    for (let node = first; node; node = node.next) assert(node.i === --expected);
+    assertEquals(expected, 0);
+  }
+});
+
 Deno.test("serialize() keeps strings on both sides of each encoding's limits", () => {
   for (const unit of ["a", "é", "\0", "日", "😀", "\ud800", "\ufeff"]) {
     for (const count of [0, 1, 24, 47, 48, 49, 4096, 4097, 70_000]) {
@@ -221,7 +330,7 @@ Deno.test("serialize() may be called from a getter of the value", () => {
 });
 
 Deno.test("deserialize() reports foreign, cut and overlong bytes as MISMATCH", () => {
-  const good = serialize(randomValue(5).concat("end", 1.5)).slice();
+  const good = serialize(randomValue(5).concat(randomTable(3), "end", 1.5)).slice();
   const cuts = Array.from({ length: 40 }, (_, i) => good.subarray(0, good.length * i / 40));
   const pickle = Uint8Array.of(0x80, 0x05, 0x4b, 0x01, 0x2e);
   for (const bytes of [pickle, Uint8Array.of(...good, 0), ...cuts]) {
