@@ -30,12 +30,14 @@ export type { Envelope } from "./src/calls/channel.ts";
 export { MpiRequest } from "./src/runtime/request.ts";
 
 export { type FileStats, type FileView, ParallelFile } from "./src/io/parallel_file.ts";
-export type { OpenOptions } from "./src/io/parallel_file.ts";
+export type { LinesOptions, OpenOptions } from "./src/io/parallel_file.ts";
+export { loadNpy, type LoadNpyOptions, saveNpy, type SaveNpyOptions } from "./src/comm/npy.ts";
 
 export { type Cuda, cuda, type CudaStatus } from "./src/cuda/cuda.ts";
 export type { Kernel, KernelLaunchOptions } from "./src/cuda/cuda.ts";
 export { type AllocatorStats, type Data, Memory } from "./src/memory/memory.ts";
 
+export type { Subarray } from "./src/io/layout.ts";
 export type { ArrayType, TypedArray } from "./src/core/element_types.ts";
 export { MpiError, type MpiErrorCode } from "./src/core/errors.ts";
 export { Info, type InfoInit } from "./src/core/info.ts";

@@ -14,13 +14,13 @@ const METHODS = {
   Memory: ".alloc .wrap .stats .emptyCache subarray copyFrom toArray free",
   MpiRequest: ".waitAll .waitAny .completed wait test cancel then catch finally",
   ParallelFile: "getInfo explain stats size readAt writeAt ireadAt iwriteAt setView setInfo " +
-    "setSize readAtAll writeAtAll sync close",
+    "setSize readAtAll writeAtAll sync close lines lineChunks head writeOrdered",
   Pool: ".start run close",
 };
 
 Deno.test("mod.ts exports the public names and no others", () => {
   const names = [...Object.keys(METHODS), "MpiError", "PROC_NULL", "cuda", "launch"];
-  assertEquals(Object.keys(library), names.sort());
+  assertEquals(Object.keys(library), [...names, "loadNpy", "saveNpy"].sort());
 });
 
 Deno.test("each class has its methods, and can be disposed of if it holds anything", () => {

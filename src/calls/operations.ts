@@ -94,3 +94,5 @@ export const SUB = nameOnly("sub");
 export const EXACT_SUM = nameOnly("exactSum");
 export const EXACT_DOT = nameOnly("exactDot");
 export const OPEN_FILE = nameOnly("openFile");
+export const SAVE_NPY = nameOnly("saveNpy");
+export const LOAD_NPY = nameOnly("loadNpy");

@@ -44,6 +44,7 @@ const { probe, receive, send, sendrecv } = messages;
 export type Grid = GridOf<Communicator>;
 
 export let createCommunicator: (context: Context) => Communicator;
+export let contextOf: (comm: Communicator) => Context;
 
 /**
  * A group of ranks, and the calls by which they communicate. A rank function is given the world.
@@ -75,6 +76,7 @@ export class Communicator implements Disposable {
 
   static {
     createCommunicator = (context) => new Communicator(context);
+    contextOf = (comm) => comm.#context;
   }
 
   private constructor(context: Context) {

@@ -27,8 +27,11 @@ export interface Access {
 
 /** A block of a row-major array. */
 export interface Subarray {
+  /** The length of each of the array's dimensions. */
   readonly shape: readonly number[];
+  /** Where the block begins in each. */
   readonly start: readonly number[];
+  /** How long the block is in each. */
   readonly count: readonly number[];
 }
 

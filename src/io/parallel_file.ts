@@ -1,4 +1,5 @@
 import type { MemoryPolicy } from "../cuda/policy.ts";
+import { totalOf } from "../core/counts.ts";
 import type { ElementType } from "../core/element_types.ts";
 import { checkInteger, MpiError } from "../core/errors.ts";
 import { Info, type InfoInit } from "../core/info.ts";
@@ -14,6 +15,7 @@ import { BackgroundTransfer, finishAllWrites, finishTransfers } from "./backgrou
 import type { Handle } from "./handle.ts";
 import { checkHints, defaultHints, type Hints, mergeHints } from "./hints.ts";
 import { type Access, clip } from "./layout.ts";
+import { type ByteSource, encodeText, LineRange, type LinesOptions } from "./lines.ts";
 import { LostWrites } from "./lost_writes.ts";
 import { checkOpen, type OpenOptions, type OpenRequest, openTogether } from "./open.ts";
 import { Payload } from "./payload.ts";
@@ -22,7 +24,7 @@ import { agree, checkSame, systemCall, type Team } from "./team.ts";
 import { transferInTwoPhases } from "./two_phase.ts";
 import { checkAccess, checkView, type FileView, wholeFile } from "./view.ts";
 
-export type { FileView, OpenOptions };
+export type { FileView, LinesOptions, OpenOptions };
 
 /** One rank's counters for a file. */
 export interface FileStats extends Stats {
@@ -69,6 +71,8 @@ export class ParallelFile implements Disposable {
   readonly #lostWrites = new LostWrites();
   #hints: Hints;
   #view = wholeFile();
+  /** The byte after what `writeOrdered` last wrote. */
+  #orderedEnd = 0;
 
   static {
     openFile = (team, parent, path, options) => {
@@ -159,6 +163,24 @@ export class ParallelFile implements Disposable {
     return this.#start(position, data, true);
   }
 
+  /**
+   * This rank's share of a UTF-8 file's lines, without their ends, read as it is gone through. In
+   * rank order the shares are all the lines. It knows nothing of quoted line breaks. Local.
+   */
+  lines(options?: LinesOptions): Iterable<string> {
+    return LineRange.share(this.#asBytes(), this.#team, options).lines();
+  }
+
+  /** The same share as runs of whole lines, with their ends. Each is valid until the next. Local. */
+  lineChunks(options?: LinesOptions): Iterable<Uint8Array> {
+    return LineRange.share(this.#asBytes(), this.#team, options).chunks();
+  }
+
+  /** The file's first lines, such as a header: `count` of them, or all that it has. Local. */
+  head(count: number): string[] {
+    return [...LineRange.head(this.#asBytes(), count).lines()];
+  }
+
   /** Collective. Chooses the part of the file that this rank sees. Each rank gives its own. */
   setView(view: FileView): void {
     const action = this.#enter("set the view of");
@@ -200,6 +222,24 @@ export class ParallelFile implements Disposable {
   /** Collective. Writes from each rank's position on, in a few large accesses. */
   writeAtAll(position: number, data: Data): number {
     return this.#transferTogether(position, data, true);
+  }
+
+  /**
+   * Collective. Writes the ranks' data in rank order, after what the last such call wrote, or from
+   * the start. It counts bytes, whatever the view, and text is UTF-8. Returns the byte at which this
+   * rank's data starts.
+   */
+  writeOrdered(data: Data | string): number {
+    const action = this.#enter("write to");
+    let buffer!: Data;
+    const sizes = agree(this.#team, "writeOrdered", () => {
+      buffer = typeof data === "string" ? encodeText(action, data) : data;
+      return checkData(action, "the data", buffer).bytes * buffer.length;
+    });
+    const start = this.#orderedEnd + totalOf(sizes, this.#team.rank);
+    this.#transferTogether(start, buffer, true, wholeFile(), "writeOrdered");
+    this.#orderedEnd += totalOf(sizes);
+    return start;
   }
 
   /** Collective. Makes every rank's writes durable, and visible to the others. */
@@ -274,12 +314,21 @@ export class ParallelFile implements Disposable {
     this.#lostWrites.throwAny();
   }
 
-  #prepare(action: string, position: number, data: Data, writing: boolean) {
+  #asBytes(): ByteSource {
+    const verb = "read the lines of", action = this.#enter(verb);
+    this.#checkMode(action, "read");
+    finishTransfers(this.#handle);
+    const read = (offset: number, into: Uint8Array) =>
+      systemCall(this.#enter(verb), () => this.#handle.transferAt(offset, into, false));
+    return { action, size: this.size(), read };
+  }
+
+  #prepare(action: string, position: number, data: Data, writing: boolean, view = this.#view) {
     this.#checkMode(action, writing ? "write" : "read");
     const type = checkData(action, "the buffer", data);
     const access = checkAccess(
       action,
-      this.#view,
+      view,
       position,
       { type, length: data.length },
       writing,
@@ -313,14 +362,19 @@ export class ParallelFile implements Disposable {
     return createRequest(task, { finish: (moved) => wholeElements(moved, type) });
   }
 
-  #transferTogether(position: number, data: Data, writing: boolean): number {
+  #transferTogether(
+    position: number,
+    data: Data,
+    writing: boolean,
+    view = this.#view,
+    call = writing ? "writeAtAll" : "readAtAll",
+  ): number {
     const action = this.#enter(writing ? "write to" : "read from");
     const [team, handle, hints] = [this.#team, this.#handle, this.#hints];
-    const call = writing ? "writeAtAll" : "readAtAll";
     let type!: ElementType, payload!: Payload;
     const offers = agree(team, call, () => {
       let access: Access;
-      ({ type, access, payload } = this.#prepare(action, position, data, writing));
+      ({ type, access, payload } = this.#prepare(action, position, data, writing, view));
       finishTransfers(handle);
       return { access, fileBytes: writing ? Infinity : this.size() };
     });

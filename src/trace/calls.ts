@@ -129,7 +129,12 @@ function fileReaders(): Record<string, Reader> {
     before: ([_position, data]) => ({ component, bytes: bufferBytes(data) }),
   });
   const [alone, together] = [transfer("independent"), transfer("two-phase")];
+  const lines: Reader = { before: () => ({ component: "independent" }) };
+  const asBytes = (data: unknown) =>
+    typeof data === "string" ? new TextEncoder().encode(data) : data;
   return {
+    ...{ lines, lineChunks: lines, head: lines },
+    writeOrdered: { before: ([data]) => together.before!([0, asBytes(data)]) },
     ...{ readAt: alone, writeAt: alone, ireadAt: alone, iwriteAt: alone },
     ...{ readAtAll: together, writeAtAll: together },
     ...{ setView: {}, setInfo: {}, setSize: {}, sync: {}, close: {} },
