@@ -1,14 +1,12 @@
 // Scores the rows of a .npy file with an XGBoost model, on GPUs where there are any. Each rank
 // reads its share of the rows, and writes its share of the predictions. See docs/kernels.md.
 import { parseArgs } from "node:util";
-import { type Communicator, cuda, launch, MpiError, type ParallelFile } from "../../mod.ts";
+import { type Communicator, cuda, launch, MpiError, saveNpy } from "../../mod.ts";
+import { checkOutput, countRows, readRows } from "./files.ts";
 import { type Forest, marginsOnCpu, type Scorer } from "./forest.ts";
 import { GpuScorer } from "./gpu_scorer.ts";
 import { readModel } from "./model.ts";
-import { naming } from "./naming.ts";
-import { describeTable, float32Header, readRows, type Table } from "./npy.ts";
 import { linkOf, shapeOfPredictions } from "./objectives.ts";
-import { replaceFile } from "./output.ts";
 import { type Placement, PLACEMENTS } from "./placement.ts";
 
 const USAGE = `Usage: main.ts MODEL.json ROWS.npy OUT.npy [options]
@@ -50,15 +48,6 @@ function scorerFor(forest: Forest, placement: Settings["placement"]): Scorer {
   };
 }
 
-function checkedTable(file: ParallelFile, { columns }: Forest): Table {
-  const table = describeTable(file);
-  if (table.columns === columns) return table;
-  const advice = table.rows === columns
-    ? "transpose it"
-    : "pass the columns that it was trained on";
-  throw new Error(`it has ${table.columns} columns, and the model takes ${columns}; ${advice}`);
-}
-
 function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
@@ -80,13 +69,11 @@ export default function main(comm: Communicator, settings: Settings): void {
   const { forest, objective, version, treesPastBest, missing } = fromRoot(() =>
     readModel(modelPath, settings.bestIteration)
   );
-  const reading = `use the rows ${rowsPath}`;
-  using input = comm.openFile(rowsPath);
-  const table = fromRoot(() => naming(reading, () => checkedTable(input, forest)));
+  const rows = countRows(comm, rowsPath, forest.columns);
+  if (comm.rank === 0) checkOutput(outPath, [modelPath, rowsPath]);
   const groups = forest.baseMargins.length;
   const { predict } = linkOf(objective, version);
-  const shape = shapeOfPredictions(objective, table.rows, groups);
-  const header = float32Header(shape);
+  const shape = shapeOfPredictions(objective, rows, groups);
   if (treesPastBest > 0) {
     report(
       `Using the ${counted(treesPastBest, "tree")} after the best iteration, as Booster.predict ` +
@@ -95,23 +82,24 @@ export default function main(comm: Communicator, settings: Settings): void {
   }
 
   const [first, end] = [comm.rank, comm.rank + 1]
-    .map((rank) => Math.ceil(table.rows * rank / comm.size)) as [number, number];
-  const batchRows = settings.batchRows ?? Math.ceil(BATCH_VALUES / Math.max(table.columns, groups));
+    .map((rank) => Math.ceil(rows * rank / comm.size)) as [number, number];
+  const batchRows = settings.batchRows ??
+    Math.ceil(BATCH_VALUES / Math.max(forest.columns, groups));
   using scorer = first < end ? scorerFor(forest, settings.placement) : undefined;
   reportScorers(comm, scorer);
 
-  replaceFile(comm, outPath, [modelPath, rowsPath], (output) => {
-    if (comm.rank === 0) output.writeAt(0, header);
-    output.setView({ type: Float32Array, offset: header.length });
-    for (let row = first; scorer && row < end; row += batchRows) {
-      const count = Math.min(batchRows, end - row);
-      const rows = naming(reading, () => readRows(input, table, row, count));
-      const margins = scorer.margins(
-        missing === undefined ? rows : rows.map((x) => x === missing ? NaN : x),
-      );
-      output.writeAt(row * (shape[1] ?? 1), predict(margins, groups));
-    }
-  });
+  const width = shape[1] ?? 1, predictions = new Float32Array((end - first) * width);
+  // Reading is collective, so every rank takes as many turns as the one with the most rows.
+  for (let done = 0; done < Math.ceil(rows / comm.size); done += batchRows) {
+    const row = Math.min(first + done, end), count = Math.min(batchRows, end - row);
+    const batch = readRows(comm, rowsPath, row, count);
+    if (!scorer || count === 0) continue;
+    const margins = scorer.margins(
+      missing === undefined ? batch : batch.map((x) => x === missing ? NaN : x),
+    );
+    predictions.set(predict(margins, groups), done * width);
+  }
+  saveNpy(comm, outPath, predictions, { rowShape: shape.slice(1) });
   const trees = counted(forest.roots.length, "tree");
   report(`Wrote ${shape.join(" by ")} predictions of ${objective} from ${trees} to ${outPath}`);
 }

@@ -48,7 +48,8 @@ async function checkRefusals() {
   const cases = [
     [[dataPath("saved/2.1.4/categorical.json"), rows], /model .*: .* categorical split/],
     [[model, inputsOf("digits")[1]], /rows .*: it has 64 columns, and the model takes 30/],
-    [[model, "short.npy"], /short.npy: it is truncated, with 872 bytes .* 68280/],
+    [[model, "short.npy"], /short.npy": it is truncated, with 872 bytes .* 68280/],
+    [[model, dataPath("cancer.expected.npy")], /its shape is \(569\); reshape/],
     [[model, "absent.npy"], /absent.npy.*no such file/i],
     [[model, "few.npy", "./few.npy"], /few.npy: it is one of the inputs/],
     [[model, rows, "."], /write .: it is not a plain file/],
