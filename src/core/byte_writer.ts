@@ -12,6 +12,12 @@ export class ByteWriter {
   #view = new DataView(this.bytes.buffer);
   #capacity = this.bytes.length;
 
+  /** Lets go of the buffer. */
+  shrink(): void {
+    this.length = this.#capacity = 0;
+    this.#grow(0);
+  }
+
   byte(value: number): void {
     this.#reserve(1);
     this.bytes[this.length++] = value;

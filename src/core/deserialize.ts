@@ -59,6 +59,12 @@ function fillField(
 }
 
 class Deserializer {
+  /** Keeps compiled code through a full collection, as in `Serializer`. */
+  static readonly kept: Deserializer = new Deserializer(
+    new ByteReader(new Uint8Array()),
+    undefined,
+  );
+
   readonly #input: ByteReader;
   readonly #attachments: readonly object[] | undefined;
   readonly #objects: object[] | undefined;

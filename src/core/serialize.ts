@@ -24,11 +24,8 @@ export interface Adapter {
   refuse?(culprit: unknown, fault: string, advice: string): Error;
 }
 
-/** A list of keys that has been met. It gets its number when it is met again. */
-interface Shape {
-  readonly keys: readonly string[];
-  number: number;
-}
+/** A list of keys that has been met. It is written, and gets its number, when it is met again. */
+type Shape = readonly string[];
 
 let idleWriter: ByteWriter | undefined;
 
@@ -68,11 +65,19 @@ function takeWriter(): ByteWriter {
 }
 
 function giveBack(out: ByteWriter): Uint8Array {
-  if (out.bytes.length <= LARGEST_KEPT_BYTES) idleWriter = out;
-  return out.bytes.subarray(0, out.length);
+  const bytes = out.bytes.subarray(0, out.length);
+  if (out.bytes.length > LARGEST_KEPT_BYTES) out.shrink();
+  idleWriter = out;
+  return bytes;
 }
 
 class Serializer {
+  /**
+   * With no instance alive, a full collection drops the class's layout and the code compiled for it,
+   * and the next 100,000 records take half as long again.
+   */
+  static readonly kept: Serializer = new Serializer(new ByteWriter(), undefined, undefined);
+
   readonly #out: ByteWriter;
   readonly #root: unknown;
   readonly #adapter: Adapter | undefined;
@@ -82,7 +87,7 @@ class Serializer {
   #numbers: Map<object, number> | undefined;
   /** By a hash of their keys. Like #manyObjects, it is made when the objects are no longer few. */
   #shapes: Map<number, Shape> | undefined;
-  #shapesWritten = 0;
+  #shapeNumbers: Map<Shape, number> | undefined;
   #hasReferences = false;
   #deferred: [Tag, object][] | undefined;
 
@@ -302,9 +307,9 @@ class Serializer {
   #records(values: readonly unknown[], start: number, limit: number, depth: number): number {
     const first = values[start];
     if (!this.#shapes || this.#adapter || depth >= MAX_DEPTH || !isPlain(first)) return start;
-    const shape = findShape(this.#shapes, Object.keys(first));
-    if (!shape) return start;
-    const { keys } = shape, columns = keys.map(() => new Array<unknown>(limit - start));
+    const keys = findShape(this.#shapes, Object.keys(first));
+    if (!keys) return start;
+    const columns = keys.map(() => new Array<unknown>(limit - start));
     let count = 0;
     for (; start + count < limit; count++) {
       const row = values[start + count];
@@ -319,7 +324,7 @@ class Serializer {
     }
     this.#out.byte(Tag.Records);
     this.#out.count(count);
-    this.#shape(shape);
+    this.#shape(keys);
     for (const column of columns) {
       column.length = count;
       this.#list(column, depth + 1);
@@ -328,9 +333,11 @@ class Serializer {
   }
 
   #shape(shape: Shape): void {
-    if (shape.number >= 0) return this.#out.count(shape.number);
-    this.#out.count(shape.number = this.#shapesWritten++);
-    this.#list(shape.keys, 0);
+    const numbers = this.#shapeNumbers ??= new Map<Shape, number>(), number = numbers.get(shape);
+    this.#out.count(number ?? numbers.size);
+    if (number !== undefined) return;
+    numbers.set(shape, numbers.size);
+    this.#list(shape, 0);
   }
 
   #properties(object: object, keys: readonly string[], depth: number): void {
@@ -358,8 +365,8 @@ function findShape(shapes: Map<number, Shape>, keys: readonly string[]): Shape |
     hash = (hash * 31 + (length && length * 128 + key.charCodeAt(length - 1))) & 0xffffff;
   }
   const shape = shapes.get(hash);
-  if (!shape && shapes.size < MAX_SHAPES) shapes.set(hash, { keys, number: -1 });
-  return shape && areSame(shape.keys, keys) ? shape : undefined;
+  if (!shape && shapes.size < MAX_SHAPES) shapes.set(hash, keys);
+  return shape && areSame(shape, keys) ? shape : undefined;
 }
 
 function areSame(keys: readonly string[], others: readonly string[]): boolean {
