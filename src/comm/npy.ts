@@ -4,15 +4,14 @@ import { LOAD_NPY, type Operation, SAVE_NPY } from "../calls/operations.ts";
 import { evenCounts, totalOf } from "../core/counts.ts";
 import type { ElementType, TypedArray } from "../core/element_types.ts";
 import { checkInteger, describe } from "../core/errors.ts";
+import type { Subarray } from "../core/layout.ts";
+import { checkSubarray } from "../core/layout_checks.ts";
 import { checkOptions } from "../core/options.ts";
-import type { Subarray } from "../io/layout.ts";
 import { formatHeader, fromFileOrder, productOf, readHeader } from "../io/npy_format.ts";
 import { checkOpen } from "../io/open.ts";
 import { abandonReplacement, beginReplacement, finishReplacement } from "../io/replacement.ts";
 import { agree, checkSame, systemCall } from "../io/team.ts";
-import { checkView } from "../io/view.ts";
-import { checkData } from "../memory/data.ts";
-import type { Data } from "../memory/memory.ts";
+import { type Part, selectionIn } from "../memory/region.ts";
 import { Communicator, contextOf, createCommunicator } from "./communicator.ts";
 import { derive } from "./derive.ts";
 
@@ -52,7 +51,7 @@ function checkBlock(action: string, block: Subarray, type: ElementType): Subarra
       `Cannot ${action}: the block is ${describe(block)}; pass { shape, start, count }`,
     );
   }
-  checkView(action, { type: type.array, subarray: block });
+  checkSubarray(action, block, type);
   return { shape: [...block.shape], start: [...block.start], count: [...block.count] };
 }
 
@@ -131,7 +130,7 @@ function checkTiling(action: string, blocks: readonly Subarray[], rank: number):
 export function saveNpy(
   comm: Communicator,
   path: string | URL,
-  data: Data,
+  data: Part,
   options?: SaveNpyOptions,
 ): void {
   withTeam(comm, SAVE_NPY, (team) => {
@@ -140,7 +139,7 @@ export function saveNpy(
     const offers = together(() => {
       name = checkOpen(path, {}).path;
       action = `save "${name}"`;
-      type = checkData(action, "the data", data);
+      type = selectionIn(action, "the data", data).type;
       return { name, ...checkOffer(action, type, data.length, options) };
     });
     checkSame("save an array", "passed", offers.map(({ name, form }) => `"${name}" and ${form}`));

@@ -5,8 +5,7 @@ import { checkInteger, MpiError } from "../core/errors.ts";
 import { Info, type InfoInit } from "../core/info.ts";
 import { ASSERTED_KEY, PROVIDED_KEY } from "../core/memory_kinds.ts";
 import type { Explanation, Stats } from "../core/reports.ts";
-import { checkData } from "../memory/data.ts";
-import type { Data } from "../memory/memory.ts";
+import { type Part, selectionIn } from "../memory/region.ts";
 import { onCallEnd } from "../runtime/call_end.ts";
 import { onReset, rankState } from "../runtime/rank_state.ts";
 import { enterLibrary } from "../runtime/pending.ts";
@@ -14,7 +13,7 @@ import { createRequest, type MpiRequest } from "../runtime/request.ts";
 import { BackgroundTransfer, finishAllWrites, finishTransfers } from "./background.ts";
 import type { Handle } from "./handle.ts";
 import { checkHints, defaultHints, type Hints, mergeHints } from "./hints.ts";
-import { type Access, clip } from "./layout.ts";
+import { type Access, clip } from "../core/layout.ts";
 import { type ByteSource, encodeText, LineRange, type LinesOptions } from "./lines.ts";
 import { LostWrites } from "./lost_writes.ts";
 import { checkOpen, type OpenOptions, type OpenRequest, openTogether } from "./open.ts";
@@ -144,22 +143,22 @@ export class ParallelFile implements Disposable {
   }
 
   /** Reads from a position on, on this rank alone. */
-  readAt(position: number, into: Data): number {
+  readAt(position: number, into: Part): number {
     return this.#transfer(position, into, false);
   }
 
   /** Writes from a position on, on this rank alone. */
-  writeAt(position: number, data: Data): number {
+  writeAt(position: number, data: Part): number {
     return this.#transfer(position, data, true);
   }
 
   /** Starts a read that goes on while the rank computes. */
-  ireadAt(position: number, into: Data): MpiRequest<number> {
+  ireadAt(position: number, into: Part): MpiRequest<number> {
     return this.#start(position, into, false);
   }
 
   /** Starts a write that goes on while the rank computes. Leave `data` alone until it has ended. */
-  iwriteAt(position: number, data: Data): MpiRequest<number> {
+  iwriteAt(position: number, data: Part): MpiRequest<number> {
     return this.#start(position, data, true);
   }
 
@@ -215,12 +214,12 @@ export class ParallelFile implements Disposable {
   }
 
   /** Collective. Reads from each rank's position on, in a few large accesses. */
-  readAtAll(position: number, into: Data): number {
+  readAtAll(position: number, into: Part): number {
     return this.#transferTogether(position, into, false);
   }
 
   /** Collective. Writes from each rank's position on, in a few large accesses. */
-  writeAtAll(position: number, data: Data): number {
+  writeAtAll(position: number, data: Part): number {
     return this.#transferTogether(position, data, true);
   }
 
@@ -229,12 +228,13 @@ export class ParallelFile implements Disposable {
    * the start. It counts bytes, whatever the view, and text is UTF-8. Returns the byte at which this
    * rank's data starts.
    */
-  writeOrdered(data: Data | string): number {
+  writeOrdered(data: Part | string): number {
     const action = this.#enter("write to");
-    let buffer!: Data;
+    let buffer!: Part;
     const sizes = agree(this.#team, "writeOrdered", () => {
       buffer = typeof data === "string" ? encodeText(action, data) : data;
-      return checkData(action, "the data", buffer).bytes * buffer.length;
+      const { type, length } = selectionIn(action, "the data", buffer);
+      return length * type.bytes;
     });
     const start = this.#orderedEnd + totalOf(sizes, this.#team.rank);
     this.#transferTogether(start, buffer, true, wholeFile(), "writeOrdered");
@@ -323,20 +323,15 @@ export class ParallelFile implements Disposable {
     return { action, size: this.size(), read };
   }
 
-  #prepare(action: string, position: number, data: Data, writing: boolean, view = this.#view) {
+  #prepare(action: string, position: number, data: Part, writing: boolean, view = this.#view) {
     this.#checkMode(action, writing ? "write" : "read");
-    const type = checkData(action, "the buffer", data);
-    const access = checkAccess(
-      action,
-      view,
-      position,
-      { type, length: data.length },
-      writing,
-    );
-    return { type, access, payload: new Payload(action, this.#policy, data, type) };
+    const selection = selectionIn(action, "the buffer", data), { type } = selection;
+    if (!writing) selection.checkTarget(action, "the buffer");
+    const access = checkAccess(action, view, position, selection, writing);
+    return { type, access, payload: new Payload(action, this.#policy, selection) };
   }
 
-  #transfer(position: number, data: Data, writing: boolean): number {
+  #transfer(position: number, data: Part, writing: boolean): number {
     const action = this.#enter(writing ? "write to" : "read from");
     const { type, access, payload } = this.#prepare(action, position, data, writing);
     finishTransfers(this.#handle, { access, writing });
@@ -344,7 +339,7 @@ export class ParallelFile implements Disposable {
     return wholeElements(moved, type);
   }
 
-  #start(position: number, data: Data, writing: boolean): MpiRequest<number> {
+  #start(position: number, data: Part, writing: boolean): MpiRequest<number> {
     const action = this.#enter(writing ? "write to" : "read from");
     const { type, access, payload } = this.#prepare(action, position, data, writing);
     const call = `${
@@ -364,7 +359,7 @@ export class ParallelFile implements Disposable {
 
   #transferTogether(
     position: number,
-    data: Data,
+    data: Part,
     writing: boolean,
     view = this.#view,
     call = writing ? "writeAtAll" : "readAtAll",
