@@ -9,7 +9,8 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { parseArgs } from "node:util";
 import { crc32, deflateSync } from "node:zlib";
-import { type Communicator, type Grid, type Halo, launch, Region, type Subarray } from "../mod.ts";
+import { type Communicator, type Grid, type Halo, type Subarray } from "../mod.ts";
+import { launch, loadNpy, Region, saveNpy } from "../mod.ts";
 
 export interface Settings {
   /** Cells on a side. */
@@ -91,28 +92,19 @@ class Tile implements Disposable {
   }
 }
 
-const HEADER_BYTES = 128;
+/** A .npy header is a Python literal padded with spaces, so the step can be a comment in it. */
+const HEADER_BYTES = 128, COMMENT_AT = 96;
 
-/** Version 1.0 of NumPy's format. The header is a Python literal, so the step can be a comment. */
-function npyHeader(size: number, step: number): Uint8Array {
-  const literal = `{'descr': '<f8', 'fortran_order': False, 'shape': (${size}, ${size})}`;
-  const text = `\x93NUMPY\x01\x00${
-    String.fromCharCode(HEADER_BYTES - 10, 0)
-  }${literal} # step ${step}`;
-  return Uint8Array.from(text.padEnd(HEADER_BYTES - 1) + "\n", (letter) => letter.charCodeAt(0));
-}
-
-/** Writes a new file and then renames it, so a crash at any moment leaves one whole checkpoint. */
-function save(comm: Communicator, tile: Tile, step: number, { checkpoint, size }: Settings): void {
-  const partial = `${checkpoint}.partial`;
-  using file = comm.openFile(partial, { write: true, create: true, truncate: true });
-  if (comm.rank === 0) file.writeAt(0, npyHeader(size, step));
-  file.setView({ type: Float64Array, offset: HEADER_BYTES, subarray: tile.block });
-  file.writeAtAll(0, tile.values);
+/** The file takes its name only with its step, so a crash at any moment leaves a whole checkpoint. */
+function save(comm: Communicator, tile: Tile, step: number, { checkpoint }: Settings): void {
+  const next = `${checkpoint}.next`;
+  saveNpy(comm, next, tile.values, { block: tile.block });
+  using file = comm.openFile(next, { write: true });
+  if (comm.rank === 0) file.writeAt(COMMENT_AT, Buffer.from(`# step ${step}`));
   file.sync();
   file.close();
   if (comm.rank !== 0) return;
-  Deno.renameSync(partial, checkpoint);
+  Deno.renameSync(next, checkpoint);
   if (Deno.build.os === "windows") return;
   using directory = Deno.openSync(dirname(checkpoint));
   directory.syncSync();
@@ -121,20 +113,18 @@ function save(comm: Communicator, tile: Tile, step: number, { checkpoint, size }
 /** Fills the tile from the checkpoint, and returns the step that it was taken at. */
 function restore(comm: Communicator, tile: Tile, { checkpoint, size }: Settings): number {
   using file = comm.openFile(checkpoint);
-  const header = new Uint8Array(HEADER_BYTES);
+  const header = Buffer.alloc(HEADER_BYTES);
   file.readAtAll(0, header);
-  const step = Number(/# step (\d+)/.exec(String.fromCharCode(...header))?.[1]);
-  if (
-    header.join() !== npyHeader(size, step).join() || file.size() !== HEADER_BYTES + 8 * size ** 2
-  ) {
+  const step = /# step (\d+)/.exec(header.toString())?.[1];
+  const block = (shape: readonly number[]) => {
+    if (step && shape.join() === `${size},${size}`) return tile.block;
     throw new RangeError(
       `Cannot restart from ${checkpoint}: it is not a whole checkpoint of ${size} by ${size} ` +
         "cells; pass its --size, or another --checkpoint",
     );
-  }
-  file.setView({ type: Float64Array, offset: HEADER_BYTES, subarray: tile.block });
-  file.readAtAll(0, tile.values);
-  return step;
+  };
+  tile.values.copyFrom(loadNpy(comm, checkpoint, { block }).data);
+  return Number(step);
 }
 
 function pngChunk(name: string, data: ArrayLike<number>): Uint8Array {

@@ -22,7 +22,8 @@ Deno.test("heat.ts survives a crash in a checkpoint, and restarts bit for bit on
 
   const crash = repoPath("tests/io/programs/crash_in_checkpoint.ts");
   assertEquals((await runScript(crash, [String(SIZE)], { cwd: resumed.path })).signal, "SIGKILL");
-  const torn = read(resumed, "heat.npy.partial").length;
+  const partial = [...Deno.readDirSync(resumed.path)].find(({ name }) => name.endsWith(".partial"));
+  const torn = read(resumed, partial.name).length;
   assert(128 < torn && torn < before.length && read(resumed, "heat.npy").equals(before));
 
   const wrongSize = await heat(resumed.path, 1, 90, "--size", 38);
@@ -43,6 +44,15 @@ Deno.test("heat.ts survives a crash in a checkpoint, and restarts bit for bit on
   const pixels = inflateSync(chunks.IDAT);
   const [corner, heater] = [pixels[1], pixels[12 * (SIZE + 1) + 1 + 11]];
   assertEquals([pixels.length, corner, heater], [SIZE * (SIZE + 1), 0, chunks.PLTE.length / 3 - 1]);
+});
+
+Deno.test("heat.ts goes on from a checkpoint that version 0.1.0 wrote", async () => {
+  using straight = tempDir(), resumed = tempDir();
+  // From `heat.ts --ranks 2 --size 12 --steps 40`.
+  Deno.copyFileSync(repoPath("tests/data/heat/release_0.1.0.npy"), `${resumed.path}/heat.npy`);
+  succeeded(await heat(straight.path, 1, 50, "--size", 12));
+  assertStringIncludes(succeeded(await heat(resumed.path, 2, 50, "--size", 12)).stdout, "step 40");
+  assertEquals(...[resumed, straight].map(({ path }) => Deno.readFileSync(`${path}/heat.npy`)));
 });
 
 const NUMPY_CHECK = `

@@ -4,7 +4,7 @@ import { assert, assertEquals, assertInstanceOf, assertThrows } from "@std/asser
 import { Buffer } from "node:buffer";
 import { basename, dirname } from "node:path";
 import { pathToFileURL } from "node:url";
-import { launch, loadNpy, Memory, MpiError, saveNpy } from "../../../mod.ts";
+import { launch, loadNpy, Memory, MpiError, Region, saveNpy } from "../../../mod.ts";
 import { Random } from "../../support/random.ts";
 import { intercept } from "./faults.ts";
 
@@ -164,6 +164,21 @@ export function arraysComeBackInAnyBlocks(comm, path) {
     assertEquals(share.block.count[0], Math.ceil((shape[0] - comm.rank) / comm.size) + 0);
     assertEquals(share.block.start[0], comm.exscan(share.block.count[0], "sum") || 0);
   }
+}
+
+export function regionsAreWrittenWithoutTheirGaps(comm, path) {
+  const odd = Region.strided(Int16Array.of(-1, 2 * comm.rank, -1, 2 * comm.rank + 1), {
+    offset: 1,
+    count: [2],
+    strides: [2],
+  });
+  const expected = Int16Array.from({ length: 2 * comm.size }, (_, i) => i);
+  using file = comm.openFile(path, CREATE);
+  assertEquals(file.writeOrdered(odd), 4 * comm.rank);
+  assertEquals(new Int16Array(Deno.readFileSync(path).buffer), expected);
+  saveNpy(comm, path, odd);
+  const block = (shape) => ({ shape, start: [0], count: shape });
+  assertEquals(loadNpy(comm, path, { block }).data, expected);
 }
 
 export function aFailedSaveLeavesTheOldFile(comm, path) {
