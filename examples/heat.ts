@@ -9,7 +9,7 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { parseArgs } from "node:util";
 import { crc32, deflateSync } from "node:zlib";
-import { type Communicator, type Grid, type Halo, type Subarray } from "../mod.ts";
+import type { Communicator, Grid, Halo, Subarray } from "../mod.ts";
 import { launch, loadNpy, Region, saveNpy } from "../mod.ts";
 
 export interface Settings {
