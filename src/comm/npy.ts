@@ -177,6 +177,7 @@ function shareOfRows(shape: readonly number[], { rank, size }: Communicator): Su
  *
  * @example
  * ```ts
+ * saveNpy(comm, "points.npy", new Float64Array(3 * 1000), { rowShape: [3] });
  * const { data, block } = loadNpy(comm, "points.npy");
  * console.log(`${block.count[0]} of ${block.shape[0]} rows, in ${data.length} elements`);
  * ```
