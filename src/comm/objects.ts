@@ -5,6 +5,7 @@ import { NONE } from "../calls/signature.ts";
 import { deserialize } from "../core/deserialize.ts";
 import { OBJECT } from "../core/element_types.ts";
 import { checkInteger, describe } from "../core/errors.ts";
+import { checkCallback, checkOptions } from "../core/options.ts";
 import { serialize, serializeEach } from "../core/serialize.ts";
 import { createRequest, type MpiRequest } from "../runtime/request.ts";
 import { DONE, PlainTask, type Task } from "../runtime/task.ts";
@@ -12,7 +13,10 @@ import { complete } from "../runtime/wait.ts";
 import { checkKeys, PROC_NULL } from "./arguments.ts";
 import { runOwn } from "./collectives.ts";
 import type { Context } from "./context.ts";
-import { checkDest, matchOf, SEND_KEYS, transmit } from "./messages.ts";
+import { derive } from "./derive.ts";
+import { checkDest, matchOf, SEND_KEYS, SENDRECV_KEYS, transmit } from "./messages.ts";
+import type { Work } from "./object_map.ts";
+import type { ChunkOptions, SendrecvOptions } from "./options.ts";
 import type { Message, Pieces, RecvOptions, RootOptions, SendOptions } from "./options.ts";
 
 /**
@@ -28,6 +32,35 @@ export interface ObjectCommunicator {
   isend(value: unknown, dest: number, options?: SendOptions): MpiRequest<void>;
   /** Starts receiving a value. */
   irecv<T = unknown>(options?: RecvOptions): MpiRequest<Omit<Message<T>, "count">>;
+  /**
+   * Sends a value, and at the same time receives one.
+   *
+   * @example Pass a value round a ring
+   * ```ts
+   * const { data } = comm.objects.sendrecv({ from: comm.rank }, (comm.rank + 1) % comm.size);
+   * ```
+   */
+  sendrecv<T = unknown>(
+    value: unknown,
+    dest: number,
+    options?: SendrecvOptions,
+  ): Omit<Message<T>, "count">;
+  /**
+   * Collective. Ranks take the root's items as they fall free, and the root gets the results in
+   * order. If an item throws, no more are dealt, and every rank rejects with TASK_FAILED.
+   *
+   * @example
+   * ```ts
+   * const items = comm.rank === 0 ? [1, 2, 3, 4, 5] : undefined;
+   * const squares = await comm.objects.map(items, (n) => n * n);
+   * if (squares) console.log(squares);
+   * ```
+   */
+  map<T, R>(
+    items: Iterable<T> | undefined,
+    work: (item: T, index: number) => R | PromiseLike<R>,
+    options?: RootOptions & ChunkOptions,
+  ): Promise<R[] | undefined>;
   /** Gives every rank a copy of the root's value. */
   bcast<T>(value: T | undefined, options?: RootOptions): T;
   /** Gives the root every rank's value, in rank order. */
@@ -129,6 +162,57 @@ export class Objects implements ObjectCommunicator {
     return context.channel.recv(undefined, OBJECT, 0, source, tag, action, blocking);
   }
 
+  sendrecv<T = unknown>(
+    value: unknown,
+    dest: number,
+    options?: SendrecvOptions,
+  ): Omit<Message<T>, "count"> {
+    const action = "objects.sendrecv", context = this.#context;
+    context.enter(action);
+    const { source, tag } = matchOf(context, action, options, SENDRECV_KEYS);
+    const tagOf = (name: "sendTag" | "recvTag", otherwise: number) =>
+      options?.[name] === undefined
+        ? otherwise
+        : checkInteger(action, name, options[name], 0, context.channel.maxTag) | 0;
+    const sendTag = tagOf("sendTag", Math.max(0, tag)), recvTag = tagOf("recvTag", tag);
+    dest = checkDest(context, action, dest);
+    let bytes = pack(value), sending = DONE;
+    const mayWait = source !== PROC_NULL && bytes.length > NEVER_WAITS_BYTES;
+    if (mayWait) bytes = bytes.slice();
+    if (dest !== PROC_NULL) {
+      const mode = mayWait ? "sendrecv" : "send";
+      sending = transmit(context, bytes, OBJECT, bytes.length, dest, sendTag, mode);
+    }
+    const receiving = source === PROC_NULL
+      ? undefined
+      : context.channel.recv(undefined, OBJECT, 0, source, recvTag, action, sending.done);
+    complete(sending);
+    return toMessage(receiving ? complete(receiving) : FROM_NOBODY);
+  }
+
+  async map<T, R>(
+    items: Iterable<T> | undefined,
+    work: (item: T, index: number) => R | PromiseLike<R>,
+    options?: RootOptions & ChunkOptions,
+  ): Promise<R[] | undefined> {
+    const action = "objects.map", context = this.#context;
+    checkOptions(action, options, ["root", "chunk", "onProgress"]);
+    const { root = 0, chunk, onProgress } = options ?? {};
+    checkInteger(action, "root", root, 0, context.size - 1);
+    if (chunk !== undefined) checkInteger(action, "chunk", chunk, 1);
+    checkCallback(action, "onProgress", onProgress);
+    checkCallback(action, "work", work ?? null);
+    if (context.rank === root && !(Symbol.iterator in Object(items))) {
+      const advice = "pass an array or another iterable at the root";
+      throw new TypeError(`Cannot ${action}: items is ${describe(items)}; ${advice}`);
+    }
+    const all = context.rank === root ? [...items!] : undefined;
+    // Before any await, so that it keeps its place among the collectives.
+    const own = derive(context, { name: op.OBJECT_MAP, color: 0, detail: root })!;
+    const { mapObjects } = await import("./object_map.ts");
+    return await mapObjects(own, all, work as Work, { root, chunk, onProgress }) as R[];
+  }
+
   bcast<T>(value: T | undefined, options?: RootOptions): T {
     const root = this.#rootOf("objects.bcast", options);
     let bytes = root === this.#context.rank ? pack(value) : undefined;
@@ -149,7 +233,7 @@ export class Objects implements ObjectCommunicator {
 
   allgather<T>(value: T): T[] {
     this.#context.enter("objects.allgather");
-    return this.#collect(op.ALLGATHER, op.ALLGATHERV, NONE, serialize(value))!;
+    return this.#collect(op.ALLGATHER, op.ALLGATHERV, NONE, pack(value))!;
   }
 
   scatter<T>(values: readonly T[] | undefined, options?: RootOptions): T {
@@ -176,7 +260,7 @@ export class Objects implements ObjectCommunicator {
   allreduce<T>(value: T, combine: (left: T, right: T) => T): T {
     checkCombine("objects.allreduce", combine);
     this.#context.enter("objects.allreduce");
-    const values = this.#collect<T>(op.ALLREDUCE, op.ALLGATHERV, NONE, serialize(value))!;
+    const values = this.#collect<T>(op.ALLREDUCE, op.ALLGATHERV, NONE, pack(value))!;
     return values.reduce((left, right) => combine(left, right));
   }
 

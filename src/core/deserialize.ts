@@ -11,11 +11,17 @@ import { HAS_REFERENCES, nodeBuffer, Tag } from "./value_format.ts";
  */
 export function deserialize(bytes: Uint8Array, attachments?: readonly object[]): unknown {
   const input = new ByteReader(bytes);
-  const flags = input.byte() === MAGIC[0] ? input.byte() - MAGIC[1] : -1;
-  if (flags !== 0 && flags !== HAS_REFERENCES) throw input.malformed();
-  const value = new Deserializer(input, attachments, flags ? [] : undefined).run();
+  if (input.byte() !== MAGIC[0]) throw input.malformed();
+  const value = readValue(input, attachments);
   if (!input.done) throw input.malformed();
   return value;
+}
+
+/** Reads the next value that `writeValue` wrote. */
+export function readValue(input: ByteReader, attachments?: readonly object[]): unknown {
+  const flags = input.byte() - MAGIC[1];
+  if (flags !== 0 && flags !== HAS_REFERENCES) throw input.malformed();
+  return new Deserializer(input, attachments, flags ? [] : undefined).run();
 }
 
 interface Shape {

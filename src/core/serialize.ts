@@ -41,7 +41,8 @@ let idleWriter: ByteWriter | undefined;
  */
 export function serialize(value: unknown, adapter?: Adapter): Uint8Array {
   const out = takeWriter();
-  new Serializer(out, value, adapter).run();
+  out.byte(MAGIC[0]);
+  writeValue(out, value, adapter);
   return giveBack(out);
 }
 
@@ -50,7 +51,8 @@ export function serializeEach(values: readonly unknown[]): [Uint8Array, number[]
   const out = takeWriter();
   const lengths = Array.from(values, (value) => {
     const start = out.length;
-    new Serializer(out, value, undefined).run();
+    out.byte(MAGIC[0]);
+    writeValue(out, value);
     return out.length - start;
   });
   return [giveBack(out), lengths];
@@ -69,6 +71,11 @@ function giveBack(out: ByteWriter): Uint8Array {
   if (out.bytes.length > LARGEST_KEPT_BYTES) out.shrink();
   idleWriter = out;
   return bytes;
+}
+
+/** Appends a value for `readValue`. It shares no object with the values before it. */
+export function writeValue(out: ByteWriter, value: unknown, adapter?: Adapter): void {
+  new Serializer(out, value, adapter).run();
 }
 
 class Serializer {
@@ -99,7 +106,6 @@ class Serializer {
 
   run(): void {
     const out = this.#out, start = out.length;
-    out.byte(MAGIC[0]);
     out.byte(MAGIC[1]);
     this.#value(this.#root, 0);
     if (this.#deferred) {
@@ -107,7 +113,7 @@ class Serializer {
         this.#contents(tag, object, 0);
       }
     }
-    if (this.#hasReferences) out.bytes[start + 1] = MAGIC[1] + HAS_REFERENCES;
+    if (this.#hasReferences) out.bytes[start] = MAGIC[1] + HAS_REFERENCES;
   }
 
   #value(value: unknown, depth: number): void {

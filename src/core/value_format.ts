@@ -17,7 +17,10 @@ import { MpiError } from "./errors.ts";
 
 /** Tells a value from another program's bytes, such as a pickle, which starts with 0x80. */
 export const MAGIC = [0xd4, 0x01] as const;
-/** Added to the second magic byte. Without it, the reader need not list the objects. */
+/**
+ * Added to the second magic byte, which every value has, even in a series. Without it, the reader
+ * need not list the objects.
+ */
 export const HAS_REFERENCES = 1;
 export const MAX_DEPTH = 200;
 /** Up to this length a loop over a string beats the call into TextEncoder or TextDecoder. */

@@ -37,7 +37,18 @@ export function withoutCommunication<T>(combine: () => T): T {
     return combine();
   } finally {
     activity.combining = false;
+    // It may have taken so long that the heap now serves another call.
+    throwIfDismissed();
   }
+}
+
+function throwIfDismissed(): void {
+  if (job.isDismissed()) throw job.stopError();
+}
+
+/** Progress from there would enter the call that is running `combine` a second time. */
+export function refuseInCombine(): never {
+  throw new TypeError("Cannot communicate inside combine; only compute there");
 }
 
 /** Progress may look at every request, so past this many a call makes only its share of one. */
@@ -45,9 +56,7 @@ const REQUESTS_PER_CALL = 64;
 
 /** Starts a library call: fails if the job has stopped, and advances pending requests. */
 export function enterLibrary(): void {
-  if (activity.combining) {
-    throw new TypeError("Cannot communicate inside combine; only compute there");
-  }
+  if (activity.combining) refuseInCombine();
   if (pending.length === 0 || ++activity.calls * REQUESTS_PER_CALL < pending.length) {
     return throwIfStopped();
   }

@@ -11,7 +11,12 @@ let kept: { world: Communicator; copy: Communicator };
 
 export function nothing() {}
 
-export const collectGarbage = () => gc();
+/** What this thread's objects and buffers take. */
+export function liveBytes(): number {
+  gc();
+  const { heapUsed, external } = Deno.memoryUsage();
+  return heapUsed + external;
+}
 
 /** Differs from thread to thread. */
 export const identify = () => instance;
@@ -77,12 +82,6 @@ export function failBesideStraggler(comm: Communicator, gate: Int32Array) {
   log.push("straggler");
   comm.objects.send("stale", 0);
 }
-
-export function sendAhead(comm: Communicator) {
-  comm.objects.send(comm.rank, (comm.rank + 1) % comm.size);
-}
-
-export const receive = (comm: Communicator) => comm.objects.recv().data;
 
 /** Every rank makes `call`, except that the victim changes part of it. */
 export function disagree(comm: Communicator, call, change, victim: number) {
