@@ -31,7 +31,7 @@ function move({ id, state }: Particles, strips: number): Int32Array {
 }
 
 export default function main(comm: Communicator, path: string, count: number, steps: number) {
-  const [first = 0, end = 0] = [0, 1].map((i) => Math.floor(count * (comm.rank + i) / comm.size));
+  const { start: first, end } = comm.share(count);
   let particles: Particles = {
     id: new Uint32Array(end - first).map((_, i) => first + i),
     state: new Float64Array(4 * (end - first)).map((_, i) => noise(4 * first + i)),

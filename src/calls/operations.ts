@@ -107,3 +107,5 @@ export const EXCHANGE = nameOnly("exchange");
 export const SORT = nameOnly("sort");
 export const GROUP_BY = nameOnly("groupBy");
 export const REDUCE_BY = nameOnly("reduceBy");
+export const SAVE_NPY = nameOnly("saveNpy");
+export const LOAD_NPY = nameOnly("loadNpy");
