@@ -31,6 +31,13 @@ export function loadLibc(): Loaded<typeof SYMBOLS> {
   return loaded ??= openLibrary("libc", LIBC_NAMES, SYMBOLS);
 }
 
+/** Whether a new thread could open it. It is closed again, which a test's sanitizers ask for. */
+export function canLoadLibc(): boolean {
+  const { library } = openLibrary("libc", LIBC_NAMES, SYMBOLS);
+  library?.close();
+  return library !== undefined;
+}
+
 let libc: Deno.DynamicLibrary<typeof SYMBOLS>["symbols"];
 
 /** Whether the functions below can be called. Call this before any of them. */

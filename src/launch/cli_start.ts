@@ -64,8 +64,11 @@ async function runInNewProcess(job: ResolvedJob, flags: string[]): Promise<numbe
   const permissions = granted.length === PERMISSIONS.length
     ? ["-A"]
     : granted.map((name) => `--allow-${name}`);
+  // One argument can hold only 128 KiB, so the program's own are not repeated in this one.
   const preload = `import { runJobForParent } from ${JSON.stringify(JOB_MODULE)};
-    await runJobForParent(${JSON.stringify(job)}, ${Deno.pid});`;
+    await runJobForParent({ ...${
+    JSON.stringify({ ...job, args: [] })
+  }, args: Deno.args }, ${Deno.pid});`;
   const preloadUrl = `data:text/javascript,${encodeURIComponent(preload)}`;
   const child = new Deno.Command(Deno.execPath(), {
     args: ["run", ...permissions, ...flags, "--preload", preloadUrl, job.app, ...job.args],

@@ -42,9 +42,10 @@ export async function launch<F extends RankFunction = RankFunction>(
   const job = await Supervisor.start(module, options);
   let results: unknown[];
   try {
-    job.begin("default", args, true);
+    // Ranks fetch modules over each other's connections, which one that blocks does not serve.
     await job.loaded();
     job.checkExport("launch", "default");
+    job.begin("default", args, true);
     results = await job.results();
   } finally {
     await job.close();

@@ -2,7 +2,7 @@
 
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { hasLibc } from "../../ffi/libc.ts";
+import { canLoadLibc } from "../../ffi/libc.ts";
 import { readEnv } from "../../ffi/loader.ts";
 import { checkInteger, describe, MpiError } from "../core/errors.ts";
 import { provideKinds } from "../core/memory_kinds.ts";
@@ -104,6 +104,27 @@ function mayRead(url: URL): boolean {
 }
 
 /** A worker's modules are checked against the process's permissions, and Deno would prompt. */
+/** The first whose `node:worker_threads` can share the environment. */
+const OLDEST_DENO = [2, 7] as const;
+
+function checkRuntime(entry: URL): void {
+  const refusal = (reason: string) => new MpiError("UNSUPPORTED", `Cannot launch: ${reason}`);
+  const [major = 0, minor = 0] = Deno.version.deno.split(".", 2).map(Number);
+  if ((major - OLDEST_DENO[0] || minor - OLDEST_DENO[1]) < 0) {
+    throw refusal(
+      `Deno ${
+        OLDEST_DENO.join(".")
+      } or later is needed, and this is ${Deno.version.deno}; upgrade it`,
+    );
+  }
+  // Each rank would run the whole bundle as its main module, and launch again.
+  if (!/\/rank_main\.[jt]s$/.test(entry.pathname)) {
+    throw refusal(
+      `mpi4deno has been bundled into ${entry}, and ranks need its own files; mark it as external when bundling`,
+    );
+  }
+}
+
 function checkLoadable(url: URL): void {
   if (url.protocol !== "file:" || mayRead(url)) return;
   throw new MpiError(
@@ -163,6 +184,7 @@ function stallMs(): number {
 /** Checks everything that can be checked before a thread starts. */
 export function planJob(module: unknown, options: LaunchOptions, isPool: boolean): JobSetup {
   const url = moduleUrl(module), entry = new URL(RANK_ENTRY), cores = navigator.hardwareConcurrency;
+  checkRuntime(entry);
   checkOptionTypes(options);
   const { backend = defaultBackend() } = options;
   const { timeout = Infinity, grace = 0 } = options;
@@ -186,7 +208,7 @@ export function planJob(module: unknown, options: LaunchOptions, isPool: boolean
     backend,
     threads,
     cores,
-    ffi: hasLibc(),
+    ffi: canLoadLibc(),
     timeout,
     stall: stallMs(),
     tuning: parseTuning(readEnv("MPI4DENO_TUNING")),

@@ -41,6 +41,15 @@ interface Thread {
   readonly stage: Int32Array;
 }
 
+/** Deno 2.8 throws for a port that has closed, which it does only after its last message. */
+function nextOn(port: MessagePort): { message: Report } | undefined {
+  try {
+    return receiveMessageOnPort(port);
+  } catch {
+    return undefined;
+  }
+}
+
 export class RankThreads {
   readonly #threads: Thread[] = [];
   /** Those that have been replaced and have not ended, and whether each had said that it would. */
@@ -117,7 +126,7 @@ export class RankThreads {
   #hearWaiting(thread: number): void {
     const { port } = this.#threads[thread]!;
     const isHeard = () => this.#isConnected && this.#threads[thread]!.port === port;
-    for (let next; isHeard() && (next = receiveMessageOnPort(port));) {
+    for (let next; isHeard() && (next = nextOn(port));) {
       this.#hear(thread, next.message);
     }
   }

@@ -321,7 +321,7 @@ export class Supervisor implements Crew {
     throw new TypeError(`Cannot ${action}: ${this.setup.module} has no ${wanted}${others}`);
   }
 
-  /** Has every rank call a function, as soon as it has loaded. `results` tells how it ends. */
+  /** Has every rank call a function. `results` tells how it ends. */
   begin(name: string, args: Parcel, last: boolean): void {
     this.#results = new Array(this.setup.threads).fill(undefined);
     this.#counts.returned = 0;

@@ -1,4 +1,5 @@
 import { assertEquals, assertNotMatch, assertStringIncludes } from "@std/assert";
+import { cpSync } from "node:fs";
 import { testUnless } from "../support/skip.ts";
 import {
   denoRunArgs,
@@ -75,6 +76,44 @@ Deno.test("importing mod.ts opens no library and needs no permission", async () 
   succeeded(await runScript("-", [], { stdin: `import "${MOD}";`, flags: [] }));
 });
 
+Deno.test("a launch leaves no library open, and follows a permission that is revoked", async () => {
+  using dir = tempDir();
+  Deno.writeTextFileSync(
+    `${dir.path}/ranks.js`,
+    `export default (comm) => comm.allreduce(1, "sum");`,
+  );
+  Deno.writeTextFileSync(
+    `${dir.path}/app_test.js`,
+    `import { launch } from "${MOD}";
+    Deno.test({ name: "launch", sanitizeResources: true, sanitizeOps: true }, async () => {
+      for (const _ of [1, 2]) {
+        console.log(String(await launch(import.meta.resolve("./ranks.js"), { ranks: 2 })));
+        Deno.permissions.revokeSync({ name: "ffi" });
+      }
+    });`,
+  );
+  const tested = await run(Deno.execPath(), ["test", "-A", "--no-check"], { cwd: dir.path });
+  assertStringIncludes(succeeded(tested).stdout, "2,2\n2,2\n");
+});
+
+Deno.test("an old Deno, or a library that has been renamed by bundling, is refused", async () => {
+  const stdin = `Object.defineProperty(Deno, "version", { value: { deno: "2.6.8" } });
+    await (await import("${MOD}")).launch("${repoPath(ECHO)}");`;
+  assertStringIncludes((await runScript("-", [], { stdin })).stderr, "2.7 or later is needed");
+  using dir = tempDir();
+  for (const part of ["mod.ts", "src", "ffi"]) {
+    cpSync(repoPath(part), `${dir.path}/${part}`, { recursive: true });
+  }
+  const entry = `${dir.path}/src/launch/rank_main.ts`;
+  Deno.renameSync(entry, `${dir.path}/src/launch/out.ts`);
+  Deno.writeTextFileSync(entry, `export * from "./out.ts";`);
+  const bundled = `await (await import("${dir.path}/mod.ts")).launch("${repoPath(ECHO)}");`;
+  assertStringIncludes(
+    (await runScript("-", [], { stdin: bundled })).stderr,
+    "mark it as external",
+  );
+});
+
 Deno.test("mod.ts works by URL with only --allow-read and --allow-import", async () => {
   const served = new Set<string>();
   await using server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, (request) => {
@@ -97,5 +136,9 @@ Deno.test("mod.ts works by URL with only --allow-read and --allow-import", async
     const options = { cwd: dir.path, env: { DENO_DIR: `${dir.path}/cache` } };
     assertEquals(succeeded(await run(Deno.execPath(), args, options)).stdout, "3 ranks\n");
   }
+  // Every thread then fetches the modules again, and must finish that before any rank blocks.
+  const reloading = ["run", "-A", "--reload", "--quiet", "app.ts", '{"ranks":3}'];
+  const options = { cwd: dir.path, env: { DENO_DIR: `${dir.path}/cache` } };
+  assertEquals(succeeded(await run(Deno.execPath(), reloading, options)).stdout, "3 ranks\n");
   assertEquals([...served].filter((path) => !path.endsWith(".ts")), []);
 });

@@ -1,6 +1,7 @@
 // Assembles the WebAssembly sources into the files that embed them: `deno task generate`.
 // A word in capitals in a source is the constant of that name in one of the layouts.
 
+// It is kept out of the lock file, since `deno task` would fetch it before any task.
 // deno-lint-ignore no-import-prefix
 import loadWabt from "npm:wabt@1.0.37";
 import * as cells from "../../src/backends/threads/cells.ts";
