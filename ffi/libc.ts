@@ -38,6 +38,18 @@ export function canLoadLibc(): boolean {
   return library !== undefined;
 }
 
+const RLIMIT_DATA = 2;
+
+/** The bytes of writable memory that `ulimit -d` allows this process. Infinity if it cannot be known. */
+export function dataLimit(): number {
+  const getrlimit = { parameters: ["i32", "buffer"], result: "i32" } as const;
+  const { library } = openLibrary("libc", LIBC_NAMES, { getrlimit }),
+    limits = new BigUint64Array(2);
+  const isKnown = library?.symbols.getrlimit(RLIMIT_DATA, limits) === 0;
+  library?.close();
+  return isKnown ? Number(limits[0]) : Infinity;
+}
+
 let libc: Deno.DynamicLibrary<typeof SYMBOLS>["symbols"];
 
 /** Whether the functions below can be called. Call this before any of them. */

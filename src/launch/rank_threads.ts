@@ -13,12 +13,18 @@ export interface ThreadListener {
   onExit(thread: number, crash: unknown): void;
 }
 
+/**
+ * This kind of worker can be unreferenced, but takes a remote entry only through a data URL. The
+ * import is hidden from `deno test`, which would spend seconds type-checking it for each rank.
+ */
+function entryOf(url: string): URL {
+  return new URL(
+    `data:text/javascript,${encodeURIComponent(`import(String(${JSON.stringify(url)}));`)}`,
+  );
+}
+
 function startWorker(setup: RankSetup): Worker {
-  // This kind of worker can be unreferenced, but takes a remote entry only through a data URL.
-  const entry = setup.entry.startsWith("file:")
-    ? setup.entry
-    : `data:text/javascript,${encodeURIComponent(`import ${JSON.stringify(setup.entry)};`)}`;
-  return new Worker(new URL(entry), {
+  return new Worker(entryOf(setup.entry), {
     workerData: { mpi4deno: setup },
     transferList: setup.mail ? [setup.port, setup.mail] : [setup.port],
     argv: [...setup.programArgs],

@@ -46,6 +46,18 @@ Deno.test("parseCommandLine() names each mistake", () => {
   ) assertThrows(() => parseCommandLine(args), UsageError, message);
 });
 
+Deno.test("the command passes on more arguments than would fit in one", async () => {
+  using directory = tempDir();
+  const app = `${directory.path}/app.ts`,
+    paths = Array.from({ length: 9000 }, (_, i) => `data/part-${i}.csv`);
+  Deno.writeTextFileSync(`${directory.path}/deno.json`, "{}");
+  Deno.writeTextFileSync(app, "export default (_, ...all) => console.log(all.length, all.at(-1));");
+  assertEquals(
+    succeeded(await command(["-n", "1", app, ...paths])).stdout,
+    "9000 data/part-8999.csv\n",
+  );
+});
+
 Deno.test("the manual lists every option of the help text", () => {
   const manual = Deno.readTextFileSync(repoPath("docs/command.md"));
   for (const flag of HELP.match(/(?<= )--?[a-zV][a-z-]*/g)) {

@@ -96,6 +96,12 @@ Deno.test("a launch leaves no library open, and follows a permission that is rev
   assertStringIncludes(succeeded(tested).stdout, "2,2\n2,2\n");
 });
 
+Deno.test("the heap leaves room for the ranks under ulimit -d", async () => {
+  const command = [Deno.execPath(), "run", "-A", repoPath(ECHO), '{"ranks":2}'];
+  const limited = await run("sh", ["-c", 'ulimit -d 2621440 && exec "$@"', "-", ...command]);
+  assertEquals(succeeded(limited).stdout, "2 ranks\n");
+});
+
 Deno.test("an old Deno, or a library that has been renamed by bundling, is refused", async () => {
   const stdin = `Object.defineProperty(Deno, "version", { value: { deno: "2.6.8" } });
     await (await import("${MOD}")).launch("${repoPath(ECHO)}");`;
