@@ -1,6 +1,7 @@
 // Runs one series once.
 import { MPI_INSTALLS, type MpiInstall } from "../support/mpi_installs.ts";
 import { denoRunArgs, repoPath, run, succeeded } from "../support/subprocess.ts";
+import { PISCINA, piscinaMissing } from "./piscina.ts";
 import { onRelease, releaseMissing } from "./release.ts";
 import { type Contestant, partsOf, type Series, type Workload } from "./sections.ts";
 import { median } from "./statistics.ts";
@@ -14,6 +15,7 @@ const SHAPES: Partial<Record<Workload, { ranks: number; batchMs: number }>> = {
   "types": { ranks: 2, batchMs: LONG_BATCH_MS },
   "crowded": { ranks: 8, batchMs: LONG_BATCH_MS },
   "many-ranks": { ranks: 32, batchMs: 2 * LONG_BATCH_MS },
+  "busy": { ranks: 2, batchMs: 130 },
 };
 const CROWDED_CORES = 2;
 const DEADLINE_MS = 600_000;
@@ -33,6 +35,7 @@ function mpiOf(contestant: Contestant): MpiInstall | undefined {
 
 /** Why a contestant cannot run, or undefined if it can. */
 export async function absenceOf(contestant: Contestant): Promise<string | undefined> {
+  if (contestant === "piscina") return piscinaMissing();
   return contestant === "release" ? await releaseMissing() : mpiOf(contestant)?.missing;
 }
 
@@ -75,6 +78,9 @@ async function commandLine(
   batchMs: string,
 ): Promise<string[]> {
   if (workload === "programs") return wholeProgramLine(contestant, cells[0]!);
+  if (contestant === "piscina") {
+    return ["node", programPath("tasks/piscina.mjs"), PISCINA, batchMs, ...cells];
+  }
   const { ranks } = shapeOf(workload);
   const isCalls = ["calls", "cold", "many-ranks"].includes(workload);
   const timer = isCalls ? "calls" : workload === "regions" ? workload : "grid";
@@ -93,6 +99,8 @@ async function commandLine(
   }
 
   const flags = contestant === "mpi4deno-no-ffi" ? ["--allow-read", "--allow-sys"] : ["-A"];
+  if (workload === "growth") flags.push("--v8-flags=--expose-gc");
+  if (workload === "busy" && contestant === "mpi4deno-no-ffi") flags.push("--allow-run=sh");
   const deno = (program: string, ...args: string[]) => [
     Deno.execPath(),
     ...denoRunArgs(programPath(program), args, flags),
@@ -104,6 +112,14 @@ async function commandLine(
       return deno("smallest_job.ts");
     case "pool":
       return deno("pool.ts", batchMs);
+    case "tasks":
+      return deno("tasks/ours.ts", batchMs, ...cells);
+    case "task-checks":
+      return deno("tasks/checks.ts", ...cells);
+    case "growth":
+      return deno("growth.ts", String(Number(batchMs) / BATCH_MS), ...cells);
+    case "busy":
+      return deno("busy.ts", batchMs, ...cells);
     case "matching":
     case "idle":
     case "flat":

@@ -17,7 +17,7 @@ import * as heapCopy from "../../runtime/heap_copy.ts";
 import { failJob, jobStopped } from "../../runtime/job.ts";
 import { worldBoard } from "../../runtime/layout.ts";
 import { progress } from "../../runtime/progress.ts";
-import { onReset, setup } from "../../runtime/rank_state.ts";
+import { setup } from "../../runtime/rank_state.ts";
 import { Scattered } from "../../runtime/scattered.ts";
 import * as tasks from "../../runtime/task.ts";
 import type { Task } from "../../runtime/task.ts";
@@ -28,7 +28,8 @@ import { SharedCollectives } from "./collectives/component.ts";
 import { scatteredBytesFor } from "./collectives/long.ts";
 import * as engine from "./engine.ts";
 import { Group } from "./group.ts";
-import { type Mailbox, mailboxes, mailboxOf } from "./mailbox.ts";
+import { abandonMailboxes } from "./leftovers.ts";
+import { contexts, type Mailbox, openMailbox } from "./mailbox.ts";
 import { Outflow } from "./outflow.ts";
 import * as queues from "./queues.ts";
 import * as receiving from "./receive.ts";
@@ -45,10 +46,6 @@ const EAGER_BYTES = setup.tuning.eager_bytes;
 
 /** The parts of long collectives have the tags 0 and 1. */
 const EXCHANGE_TAG = 2;
-
-/** Above every context that this thread has used. */
-let nextContext = 2;
-onReset(() => nextContext = 2);
 
 /** A communicator's traffic between threads of one process. */
 export class ThreadsChannel implements Channel {
@@ -81,9 +78,8 @@ export class ThreadsChannel implements Channel {
     this.#group = group;
     this.#context = group.context;
     this.#threads = group.threads;
-    this.#messages = mailboxOf(group.context);
-    this.#parts = mailboxOf(group.context + 1);
-    this.#messages.isOpen = this.#parts.isOpen = true;
+    this.#messages = openMailbox(group.context);
+    this.#parts = openMailbox(group.context + 1);
     this.#board = new Board(group, boardOffset);
   }
 
@@ -213,14 +209,18 @@ export class ThreadsChannel implements Channel {
   }
 
   derive({ color, key, policy, exchange }: Derivation): ThreadsChannel | undefined {
-    const ours = Float64Array.of(color ?? -1, key, nextContext, Number(policy.buffers === "host"));
+    const ours = Float64Array.of(
+      color ?? -1,
+      key,
+      contexts.next,
+      Number(policy.buffers === "host"),
+    );
     const all = exchange(ours);
     const entries = Array.from(this.#threads, (thread, rank) => {
       const [color, key, context, hostOnly] = all.subarray(rank * ours.length);
       return { thread, rank, color, key: key!, context: context!, hostOnly };
     });
     const context = Math.max(...entries.map((entry) => entry.context));
-    nextContext = context + 2;
     const members = entries.filter((entry) => entry.color === color).sort((a, b) => a.key - b.key);
 
     // The first member makes the board, and a second exchange tells the others where it is.
@@ -242,14 +242,12 @@ export class ThreadsChannel implements Channel {
   free(): void {
     // A pool may already have wiped the heap for its next call.
     if (jobStopped()) return;
-    this.#messages.isOpen = this.#parts.isOpen = false;
-    for (const id of [this.#context, this.#context + 1]) {
-      if (mailboxes.get(id)?.arrivals === 0) mailboxes.delete(id);
-    }
     try {
+      abandonMailboxes(this.#context, this.#context + 1);
       this.#board.close();
-    } catch {
-      // A disagreement has stopped the job, and the launch reports it.
+    } catch (error) {
+      // The launch reports it.
+      failJob(error);
     }
   }
 }
