@@ -9,10 +9,11 @@ import { DENSE } from "../core/cursor.ts";
 import { bytesOf, type ElementType, type TypedArray } from "../core/element_types.ts";
 import { copyLaidOut, Lanes } from "../core/strided_copy.ts";
 import { kindOf } from "../cuda/policy.ts";
-import { currentDevice } from "../device/device.ts";
+import { currentDevice, drainDevices } from "../device/device.ts";
 import { queueLaidOut } from "../device/strided_copy.ts";
 import { type Data, Memory, retain } from "../memory/memory.ts";
 import { addressOfData, hostArrayOf, type Selection } from "../memory/selection.ts";
+import { failJob } from "../runtime/job.ts";
 import { followRequest, type MpiRequest } from "../runtime/request.ts";
 import { Scattered } from "../runtime/scattered.ts";
 import type { Context } from "./context.ts";
@@ -155,7 +156,15 @@ const isOnHost = (data: Data) =>
 /** Copies at most `count` elements into the dense buffer if it `packs`, and otherwise out of it. */
 function move(delivery: Delivery, count: number, packs: boolean): void {
   const { dense, found, selections } = delivery;
-  if (!onHost(found) || !isOnHost(dense)) return moveOnDevice(delivery, count, packs);
+  if (!onHost(found) || !isOnHost(dense)) {
+    try {
+      return moveOnDevice(delivery, count, packs);
+    } catch (error) {
+      drainDevices();
+      // Other ranks may be waiting for a call that CUDA has kept this rank from making.
+      throw failJob(error);
+    }
+  }
   for (const { footprint, type } of selections) {
     const shrunk = shrunkError(found, footprint.high / type.bytes);
     if (shrunk) throw shrunk;

@@ -1,6 +1,6 @@
 // Makes each CUDA call fail in turn on one rank. Every rank must be told, and nothing may leak.
 import { assert, assertEquals, assertRejects, assertStringIncludes } from "@std/assert";
-import { cuda, launch, Memory, MpiError, MpiRequest, Pool } from "../../../mod.ts";
+import { cuda, launch, Memory, MpiError, MpiRequest, Pool, Region } from "../../../mod.ts";
 import { PTX } from "../../device/kernels/samples_ptx_generated.ts";
 import * as standIn from "../../support/cudart/control.ts";
 import { assertAll, asserting, assertNothingLeaks, filled, queueUpdate } from "./ranks.ts";
@@ -15,6 +15,10 @@ const CALLS = {
   stagedAllreduce: (comm, data) =>
     comm.allreduce(comm.rank === 0 ? new Float32Array(LENGTH) : data, "sum", { into: data }),
   smallMessage: (comm, data) => comm.sendrecv(data.subarray(0, 4), 1 - comm.rank, data),
+  regionMessage(comm, data) {
+    const column = (offset) => Region.strided(data, { offset, count: [4], strides: [8] });
+    comm.sendrecv(column(0), 1 - comm.rank, column(1));
+  },
   largeMessages(comm, data) {
     const host = new Float32Array(LENGTH), peer = 1 - comm.rank;
     MpiRequest.waitAll([comm.isend(data, peer), comm.irecv(host)]);
