@@ -90,9 +90,9 @@ export type Workload =
   | "idle"
   | "flat"
   | "gibibyte"
-  | "gibibyte-region"
   | "growth"
-  | "busy";
+  | "busy"
+  | "gibibyte-region";
 
 export type Series = `${Contestant}/${Workload}`;
 

@@ -29,10 +29,10 @@ const CASES = {
   ...reductionCases,
   ...objectCases,
   ...communicatorCases,
-  ...regionCases,
-  ...neighbourCases,
   "a random mix of calls, communicators and delays": (ctx: Context) =>
     runRandomProgram(ctx, ctx.byDepth(60, 400, 4000)),
+  ...regionCases,
+  ...neighbourCases,
 };
 
 /** Runs the cases on one rank, and throws at the first that fails. */
