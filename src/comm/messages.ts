@@ -255,7 +255,7 @@ export function sendrecv(
     !sendType || !type || !context.hostOnly || (count = lengthOf(data as TypedArray)) === 0 ||
     (capacity = lengthOf(target as TypedArray)) === 0
   ) {
-    // Coming back here with what stands for two short Regions would add half to their call.
+    // Coming back here with what stands for two short Regions adds a quarter to their call.
     const from = knownScattered(context, data, false),
       to = from && knownScattered(context, target, true);
     if (from && to && from.length * from.type.bytes <= NEVER_WAITS_BYTES) {
