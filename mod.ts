@@ -33,7 +33,8 @@ export type { Envelope } from "./src/calls/channel.ts";
 export { MpiRequest } from "./src/runtime/request.ts";
 
 export { type FileStats, type FileView, ParallelFile } from "./src/io/parallel_file.ts";
-export type { OpenOptions } from "./src/io/parallel_file.ts";
+export type { LinesOptions, OpenOptions } from "./src/io/parallel_file.ts";
+export { loadNpy, type LoadNpyOptions, saveNpy, type SaveNpyOptions } from "./src/comm/npy.ts";
 
 export { type Cuda, cuda, type CudaStatus } from "./src/cuda/cuda.ts";
 export type { Kernel, KernelLaunchOptions } from "./src/cuda/cuda.ts";

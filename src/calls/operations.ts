@@ -103,3 +103,5 @@ export const OBJECT_MAP = nameOnly("objects.map");
 export const ALLTOALLW = nameOnly("alltoallw");
 export const HALO = nameOnly("halo");
 export const GRAPH = nameOnly("graph");
+export const SAVE_NPY = nameOnly("saveNpy");
+export const LOAD_NPY = nameOnly("loadNpy");
