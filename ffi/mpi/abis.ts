@@ -5,6 +5,7 @@
 export const HANDLES = {
   COMM_WORLD: ["ompi_mpi_comm_world", 0x44000000, 0x101],
   COMM_SELF: ["ompi_mpi_comm_self", 0x44000001, 0x102],
+  INFO_NULL: ["ompi_mpi_info_null", 0x1c000000, 0x130],
   INFO_ENV: ["ompi_mpi_info_env", 0x5c000001, 0x131],
   ERRORS_RETURN: ["ompi_mpi_errors_return", 0x54000001, 0x143],
   BYTE: ["ompi_mpi_byte", 0x4c00010d, 0x247],
@@ -77,3 +78,4 @@ export const STANDARD: Abi = {
 /** Sizes that are enough in all three, in bytes. */
 export const MAX_LIBRARY_VERSION_STRING = 8192;
 export const MAX_ERROR_STRING = 512;
+export const MAX_PORT_NAME = 1024;

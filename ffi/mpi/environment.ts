@@ -22,7 +22,15 @@ export function launcherVariable(variable: string): string | undefined {
 
 /** Sets a variable for libmpi to read, unless the user has. */
 export function defaultVariable(variable: string, value: string): void {
+  setVariable(variable, value, false);
+}
+
+export function setVariable(variable: string, value: string, overwrite = true): void {
   libc ??= openLibrary("libc", LIBC_NAMES, SYMBOLS);
   const encoder = new TextEncoder();
-  libc.library?.symbols.setenv(encoder.encode(`${variable}\0`), encoder.encode(`${value}\0`), 0);
+  libc.library?.symbols.setenv(
+    encoder.encode(`${variable}\0`),
+    encoder.encode(`${value}\0`),
+    +overwrite,
+  );
 }

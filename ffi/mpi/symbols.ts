@@ -39,6 +39,14 @@ export function symbolsFor(abi: Abi) {
     MPI_Error_string: takes(int, array, /* length */ out),
     MPIX_Query_cuda_support: mayTake(),
 
+    MPI_Session_init: mayTake(info, /* error handler */ handle, out),
+    MPI_Session_finalize: mayTake(out),
+    MPI_Publish_name: takes(/* service */ array, info, /* port */ array),
+    MPI_Lookup_name: takes(/* service */ array, info, /* port */ array),
+
+    MPI_Comm_group: takes(comm, out),
+    MPI_Group_translate_ranks: takes(handle, int, array, handle, array),
+    MPI_Group_free: takes(out),
     MPI_Comm_rank: takes(comm, out),
     MPI_Comm_size: takes(comm, out),
     MPI_Comm_idup: takes(comm, out, request),
@@ -70,6 +78,7 @@ export function symbolsFor(abi: Abi) {
     MPI_Mrecv: takes(...block, message, status),
     MPI_Imrecv: takes(...block, message, request),
     MPI_Test: takes(request, /* done */ out, status),
+    MPI_Wait: takes(request, status),
     MPI_Testsome: takes(int, /* requests */ out, /* count */ out, /* indices */ out, status),
     MPI_Request_free: takes(request),
     MPI_Cancel: takes(request),
@@ -112,6 +121,8 @@ export function symbolsFor(abi: Abi) {
 
     // The same functions, for data that is copied to or from a known place.
     recvToPointer: { ...takes(out, int, type, ...envelope, status), name: "MPI_Recv" },
+    irecvToPointer: { ...takes(out, int, type, ...envelope, request), name: "MPI_Irecv" },
+    mrecvToPointer: { ...takes(out, int, type, message, status), name: "MPI_Mrecv" },
     isendFromPointer: { ...takes(out, int, type, ...envelope, request), name: "MPI_Isend" },
 
     // The large-count calls of MPI 4, whose counts and displacements have 64 bits.

@@ -8,6 +8,8 @@ export type BackendName = Channel["backend"];
 
 /** A launch or pool, as its back end sees it. */
 export interface Tenant {
+  /** Milliseconds after which a wait is warned of. */
+  readonly setup: { readonly stall: number };
   /** Whether its ranks are loading or in a call. */
   readonly busy: boolean;
   /** Set once it is closed. */
@@ -17,6 +19,9 @@ export interface Tenant {
   /** Tells its ranks to end, before it returns. */
   close(): unknown;
 }
+
+/** Whether ranks in other languages may be in the job. Undefined leaves it to be found out. */
+export type Peers = "ours" | "any" | undefined;
 
 export interface LauncherBackend {
   /** This process's place in the world. Undefined if all ranks are its threads. */
@@ -32,6 +37,8 @@ export interface LauncherBackend {
 export interface RankBackend {
   /** Called again, after a reset, when a pool recovers. */
   joinWorld(policy: MemoryPolicy): Channel;
+  /** Called before the rank's function, with the shared buffers in its arguments. */
+  beginCall?(shared: readonly ArrayBufferView[]): void;
   /**
    * Called when the rank's function has returned. It drops the messages and receives that are left,
    * and throws if the call has failed after all.

@@ -1,9 +1,9 @@
 // The only place that knows which back ends there are. libmpi's is loaded only by a job that uses it.
 
 import { setup } from "../runtime/rank_state.ts";
-import type { BackendName, LauncherBackend, RankBackend } from "./backend.ts";
+import type { BackendName, LauncherBackend, Peers, RankBackend } from "./backend.ts";
 import { detectLauncher } from "./libmpi/launcher.ts";
-import type { Handover } from "./libmpi/process.ts";
+import type { Handover } from "./libmpi/handover.ts";
 import { threadsBackend } from "./threads/rank.ts";
 
 /** A launch from inside a rank starts threads, under a launcher too. */
@@ -22,13 +22,13 @@ const THREADS: LauncherBackend = {
   admit: (_isPool, start) => Promise.resolve(start(undefined)),
 };
 
-export async function openBackend(name: BackendName): Promise<LauncherBackend> {
-  return name === "mpi" ? (await import("./libmpi/process.ts")).MpiProcess.get() : THREADS;
+export async function openBackend(name: BackendName, peers: Peers): Promise<LauncherBackend> {
+  return name === "mpi" ? (await import("./libmpi/process.ts")).MpiProcess.open(peers) : THREADS;
 }
 
 export async function joinBackend(name: BackendName, handover: unknown): Promise<RankBackend> {
   if (name === "threads") return threadsBackend;
   // First, so that the other modules can hold the library's functions as constants.
-  (await import("./libmpi/library.ts")).joinLibrary((handover as Handover).library);
-  return (await import("./libmpi/rank.ts")).mpiBackend(handover as Handover);
+  (await import("./libmpi/library.ts")).joinLibrary(handover as Handover);
+  return (await import("./libmpi/rank.ts")).joinJob();
 }

@@ -7,6 +7,7 @@ import { MpiError } from "../core/errors.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import type { Task } from "../runtime/task.ts";
 import type { Call, Collectives } from "./call.ts";
+import type { Operation } from "./operations.ts";
 
 /** A source or tag that matches every one. */
 export const ANY = -1;
@@ -32,6 +33,8 @@ export interface Received {
 
 /** How one rank takes part in making new channels. */
 export interface Derivation {
+  /** The call, such as DUP or SPLIT. */
+  readonly name: Operation;
   /** Ranks of one color form a channel, ordered by key and then rank. Undefined joins none. */
   readonly color: number | undefined;
   readonly key: number;

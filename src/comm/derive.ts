@@ -33,6 +33,6 @@ export function derive(parent: Context, membership: Membership): Context | undef
     return runOwn(parent, call, values, name) as Float64Array;
   };
   const whole = name !== SPLIT && name !== SUB;
-  const channel = parent.channel.derive({ color, key, whole, policy, exchange });
+  const channel = parent.channel.derive({ name, color, key, whole, policy, exchange });
   return channel && new Context(channel, policy, false);
 }

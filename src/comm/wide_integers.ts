@@ -9,6 +9,9 @@ import type { Context } from "./context.ts";
 
 type Run = (context: Context, call: Call, input: TypedArray, name: Operation) => unknown;
 
+/** Tells such a call from one on an array. */
+const EXACT = 1;
+
 const fits = (value: bigint) => BigInt.asIntN(64, value) === value;
 
 function tooWide(action: string, what: string): RangeError {
@@ -28,21 +31,31 @@ export function reduceBigint(
 ): bigint | undefined {
   if (!fits(value)) throw tooWide(action, `the value ${value}n`);
   const reduction = builtinReduction(how) ?? refuseOp(action, how, INT64);
-  const { rank, size } = context, receives = !operation.toRoot || root === rank;
-  // Each rank that gets a result works it out from the operands, if all ranks will play along.
-  const mayOverflow = (reduction.name === "sum" || reduction.name === "prod") &&
-    context.channel.isAllOurs;
-  const algorithm = !mayOverflow ? operation : operation.toRoot ? GATHER : ALLGATHER;
-  const call = new Call(algorithm, true, INT64, root);
-  call.length = 1;
-  call.reduction = reduction;
-  if (receives) call.makeOutput(mayOverflow ? size : 1);
-  const all = run(context, call, BigInt64Array.of(value), operation) as BigInt64Array | undefined;
-  if (!all || !mayOverflow) return all?.[0];
-  const operands = all.subarray(0, sourcesEnd(new Call(operation, true, INT64, root), rank, size));
-  const result = reduction.name === "sum"
-    ? operands.reduce((a, b) => a + b, 0n)
-    : operands.reduce((a, b) => a * b, 1n);
+  const { rank, size, channel } = context, receives = !operation.toRoot || root === rank;
+  const reduce = (algorithm: Operation, input: BigInt64Array, results: number, detail: number) => {
+    const call = new Call(algorithm, true, INT64, root);
+    call.length = input.length;
+    call.detail = detail;
+    call.reduction = reduction;
+    if (receives) call.makeOutput(results);
+    return run(context, call, input, operation) as BigInt64Array | undefined;
+  };
+  // Only our own ranks play along in finding the exact result.
+  if ((reduction.name !== "sum" && reduction.name !== "prod") || !channel.isAllOurs) {
+    return reduce(operation, BigInt64Array.of(value), 1, 0)?.[0];
+  }
+  let result: bigint;
+  if (reduction.name === "sum") {
+    const halves = BigInt64Array.of(value >> 32n, BigInt.asUintN(32, value));
+    const sums = reduce(operation, halves, 2, EXACT);
+    if (!sums) return undefined;
+    result = (sums[0]! << 32n) + sums[1]!;
+  } else {
+    const all = reduce(operation.toRoot ? GATHER : ALLGATHER, BigInt64Array.of(value), size, EXACT);
+    if (!all) return undefined;
+    const end = sourcesEnd(new Call(operation, true, INT64, root), rank, size);
+    result = all.subarray(0, end).reduce((a, b) => a * b, 1n);
+  }
   if (!fits(result)) throw tooWide(action, `the result ${result}n`);
   return result;
 }

@@ -2,7 +2,9 @@ import { fileURLToPath } from "node:url";
 import { describe } from "../core/errors.ts";
 import type { InfoInit } from "../core/info.ts";
 import { checkOptions } from "../core/options.ts";
+import { setup } from "../runtime/rank_state.ts";
 import { Handle } from "./handle.ts";
+import { checkOneFile, type Identity, identityOf, stamp } from "./identity.ts";
 import { agree, checkSame, systemCall, type Team } from "./team.ts";
 
 /** The flags mean what they mean to `Deno.open`, and take effect once, before any rank goes on. */
@@ -82,18 +84,25 @@ export function openTogether(team: Team, request: OpenRequest): Handle {
     return `"${path}" with ${flags.join(", ")}`;
   });
   checkSame("open a file", "opened", requests);
-  let handle: Handle | undefined;
+  const spansProcesses = setup.threads < team.size, writes = flags.includes("write");
+  let handle: Handle | undefined, restore: (() => void) | undefined;
   const open = (flags: readonly Flag[]) => {
     handle ??= systemCall(action, () => openLocally(path, flags));
   };
   try {
-    agree(team, "openFile", () => team.rank === 0 ? open(flags) : undefined);
-    agree(
-      team,
-      "openFile",
-      () => open(flags.filter((flag) => flag === "read" || flag === "write")),
-    );
+    agree(team, "openFile", () => {
+      if (team.rank !== 0) return;
+      open(flags);
+      if (spansProcesses && writes) restore = stamp(handle!.file);
+    });
+    const identities = agree(team, "openFile", () => {
+      open(flags.filter((flag) => flag === "read" || flag === "write"));
+      return spansProcesses ? identityOf(handle!.file, restore !== undefined) : undefined;
+    });
+    restore?.();
+    if (spansProcesses) checkOneFile(team, path, handle!.file, writes, identities as Identity[]);
   } catch (error) {
+    restore?.();
     handle?.file.close();
     throw error;
   }

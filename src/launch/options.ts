@@ -23,6 +23,8 @@ export interface LaunchOptions {
   ranks?: number;
   /** Default: `"mpi"` under an MPI launcher, else `"threads"`. */
   backend?: "threads" | "mpi";
+  /** Under a launcher, whether ranks in other languages may be in the job. Default: found out. */
+  peers?: "ours" | "any";
   /** The request for `mpi_memory_alloc_kinds`, such as `"cuda:device"`. Default: the launcher's, else none. */
   memoryAllocKinds?: string;
   /** Such as `"roundup_power2_divisions:4,huge_pages:off"`. Default: `$MPI4DENO_ALLOC_CONF`. */
@@ -48,6 +50,7 @@ export type JobSetup = Omit<RankSetup, "memory" | "thread" | "trace" | "port" | 
 const OPTION_TYPES: Record<string, string> = {
   ranks: "number",
   backend: "string",
+  peers: "string",
   memoryAllocKinds: "string",
   allocConf: "string",
   timeout: "number",
@@ -164,6 +167,11 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
   const { timeout = Infinity, grace = 0 } = options;
   if (backend !== "threads" && backend !== "mpi") {
     throw new RangeError(`Cannot launch: backend is ${describe(backend)}; pass "threads" or "mpi"`);
+  }
+  if (![undefined, "ours", "any"].includes(options.peers)) {
+    throw new RangeError(
+      `Cannot launch: peers is ${describe(options.peers)}; pass "ours" or "any"`,
+    );
   }
   if (!(timeout > 0)) {
     throw new RangeError(

@@ -87,6 +87,14 @@ export function unseal(sealed: Sealed): unknown {
   return deserialize(bytes, attachments);
 }
 
+/** The parts of a parcel that are the caller's own memory, and no copy. */
+export function sharedBuffersIn(sealed: Sealed): ArrayBufferView[] {
+  if (!(sealed instanceof Set)) return [];
+  return sealed.values().next().value!.attachments
+    .map((each) => each instanceof SharedArrayBuffer ? new Uint8Array(each) : each)
+    .filter((each) => ArrayBuffer.isView(each)).filter((view) => isSharedByUser(view.buffer));
+}
+
 function areFewPrimitives(args: unknown[]): args is Primitive[] {
   return args.length <= FEW_ARGS && !args.some(hasIdentity);
 }

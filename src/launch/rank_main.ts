@@ -18,7 +18,7 @@ import { throwUnseenFailure } from "../runtime/seen_failures.ts";
 import { guardTransfers } from "../runtime/transfer_guard.ts";
 import { warnOf } from "../runtime/warnings.ts";
 import { loadModule } from "./load_module.ts";
-import { Parcel, unseal } from "./parcel.ts";
+import { Parcel, sharedBuffersIn, unseal } from "./parcel.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
 import { listen } from "./protocol.ts";
 import { ThreadEnd } from "./thread_end.ts";
@@ -122,6 +122,7 @@ class Rank {
       resetRank();
       this.#context.connect(this.#backend.joinWorld(this.#context.policy));
     }
+    this.#backend.beginCall?.(sharedBuffersIn(args));
     const value = await main(this.#world, ...unseal(args) as unknown[]);
     // A rejection that nobody handled is reported only on the next turn.
     await nextTurn();

@@ -48,7 +48,7 @@ export class Supervisor {
     const tracing = path === undefined ? undefined : await import("../trace/file.ts");
     const trace = (rank?: number) => tracing && new tracing.TraceFile(path!, setup.threads, rank);
     if (options.signal?.aborted) throw abortedBy(options.signal);
-    const backend = await openBackend(setup.backend);
+    const backend = await openBackend(setup.backend, options.peers);
     const provided = kindsFor(options.memoryAllocKinds ?? backend.requestedKinds);
     return await backend.admit(isPool, (handover) => {
       if (options.signal?.aborted) throw abortedBy(options.signal);

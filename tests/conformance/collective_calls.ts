@@ -114,7 +114,7 @@ function movementShape(ctx: Context, { rank, size }: Communicator, call: Call): 
   const varies = name.endsWith("v");
   const counts = varies ? unevenCounts(random, size, length) : ranks.map(() => length);
   const allGiveCounts = random.chance();
-  const givesCounts = varies && (ctx.onThreads ? ctx.own.chance() : allGiveCounts);
+  const givesCounts = varies && (ctx.isChecked ? ctx.own.chance() : allGiveCounts);
   const asArrayLike = (values: number[]) => ctx.own.chance() ? values : Int32Array.from(values);
 
   if (name.startsWith("alltoall")) {
@@ -140,7 +140,7 @@ function movementShape(ctx: Context, { rank, size }: Communicator, call: Call): 
     return { input: rank === root ? whole : undefined, result, options: { root } };
   }
   if (name.startsWith("scatter")) {
-    const isTold = varies && (rank === root || !ctx.onThreads || givesCounts);
+    const isTold = varies && (rank === root || !ctx.isChecked || givesCounts);
     return {
       input: rank === root ? concat(ranks.map(block)) : undefined,
       result: block(rank),
@@ -172,7 +172,7 @@ function prepareBcast(ctx: Context, comm: Communicator, { type, length, root, se
 
 function prepareScatter(ctx: Context, call: Call, output: string, shape: Shape) {
   const input = shape.input && ctx.buffer(shape.input);
-  const wantsNew = (ctx.onThreads ? output : call.output) === "new" && ctx.takesArrays;
+  const wantsNew = (ctx.isChecked ? output : call.output) === "new" && ctx.takesArrays;
   const target = wantsNew ? undefined : ctx.target(call.type, shape.result.length);
   return {
     args: [input?.data, target?.data ?? call.type],

@@ -18,6 +18,8 @@ export interface SuiteOptions {
   maxBytes?: number;
   /** Under libmpi, asks for the threads back end's bits, and checks for them. */
   reproducible?: boolean;
+  /** As for `launch`. */
+  peers?: "ours" | "any";
   seed?: number;
   /** A regular expression that selects cases by name. */
   only?: string;
@@ -96,6 +98,8 @@ export class Context {
   readonly depth: number;
   readonly maxBytes: number;
   readonly onThreads: boolean;
+  /** False where ranks in other languages may be in the job. */
+  readonly isChecked: boolean;
   /** Whether built-in reductions fold in rank order. */
   readonly ordered: boolean;
   /** Whether every rank may use plain arrays, which an assertion of "cuda:device" rules out. */
@@ -126,6 +130,7 @@ export class Context {
     this.depth = options.depth ?? 1;
     this.maxBytes = options.maxBytes ?? Infinity;
     this.onThreads = world.backend === "threads";
+    this.isChecked = options.peers !== "any";
     this.ordered = this.onThreads || Boolean(options.reproducible);
     this.takesArrays = this.comm.allreduce(+(this.comm.explain().buffers !== "device"), "min") > 0;
     this.#kinds = kinds[rank % kinds.length].split("+");

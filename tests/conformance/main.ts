@@ -2,7 +2,7 @@
 //
 //   deno run -A tests/conformance/main.ts [--ranks=1,2,3,4,7] [--depth=0|1|2] [--seed=N]
 //       [--kinds=K,K+K,...] [--asserted=A/A/...] [--max-bytes=N] [--only=REGEX] [--reproducible]
-//       [--timeout=MS] [--trace=FILE] [--verbose]
+//       [--timeout=MS] [--trace=FILE] [--peers=any] [--verbose]
 //   mpiexec -n 3 deno run -A tests/conformance/main.ts [the same, without --ranks]
 //
 // SuiteOptions in context.ts explains the options. A failure names its case and its call.
@@ -72,6 +72,7 @@ if (import.meta.main) {
     "only",
     "timeout",
     "trace",
+    "peers",
   ];
   const { values } = parseArgs({
     args: Deno.args,
@@ -94,6 +95,7 @@ if (import.meta.main) {
       ranks,
       timeout: values.timeout && Number(values.timeout),
       trace: values.trace,
+      peers: values.peers,
     };
     const [{ rank, size, backend, cases }] = await runConformance(options, watched);
     if (rank === 0) console.log(`${cases} cases passed on ${size} ranks (${backend})`);

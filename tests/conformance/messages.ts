@@ -337,7 +337,7 @@ export const messageCases = {
   },
 
   "a message of another type is a MISMATCH, and consumed"(ctx: Context) {
-    if (!ctx.onThreads) return;
+    if (!ctx.isChecked) return;
     const { comm, next, previous } = ctx;
     for (const length of [1, 600, ctx.lengthUpTo(Float32Array, 300_000)]) {
       const send = () => comm.isend(ctx.target(Float32Array, length).data, next);

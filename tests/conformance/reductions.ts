@@ -43,10 +43,10 @@ const KNOWN_RESULTS = [
   },
   ...FLOAT_TYPES.flatMap((type) => [
     { type, op: "sum", values: [-0, -0], filler: -0, result: -0, ordered: true },
-    { type, op: "min", values: [0, -0], filler: 0, result: -0, ordered: true },
-    { type, op: "max", values: [-0, 0], filler: -0, result: 0, ordered: true },
-    { type, op: "min", values: [1, NaN], filler: -1, result: NaN, ordered: true },
-    { type, op: "max", values: [NaN, 1], filler: Infinity, result: NaN, ordered: true },
+    { type, op: "min", values: [0, -0], filler: 0, result: -0 },
+    { type, op: "max", values: [-0, 0], filler: -0, result: 0 },
+    { type, op: "min", values: [1, NaN], filler: -1, result: NaN },
+    { type, op: "max", values: [NaN, 1], filler: Infinity, result: NaN },
   ]),
 ];
 
@@ -130,7 +130,7 @@ export const reductionCases = {
               const exact = type === BigInt64Array &&
                 EXACT[op]?.(inputs.slice(0, end).map((a) => a[i]));
               const overflows = typeof exact === "bigint" && exact !== upTo(end);
-              if (overflows && ctx.onThreads) expectError(call, RangeError, `${exact}`);
+              if (overflows && ctx.isChecked) expectError(call, RangeError, `${exact}`);
               else expectEqual(call(), upTo(end));
             };
             check(() => comm.allreduce(value, op), size);

@@ -4,13 +4,18 @@ import { ffiAllowed } from "../../../ffi/loader.ts";
 import { launcherVariable } from "../../../ffi/mpi/environment.ts";
 import { type Libmpi, openLibmpi } from "../../../ffi/mpi/library.ts";
 import { MpiError } from "../../core/errors.ts";
-import { detectLauncher, type Launcher } from "./launcher.ts";
+import { detectLauncher, type Launcher, launcherProgram } from "./launcher.ts";
 
-const LAUNCHER_PROGRAMS = /\/(prte|prted|prterun|orted|orterun|hydra_pmi_proxy)$/;
+const versioned = (stem: string, version: number) =>
+  Deno.build.os === "darwin" ? `${stem}.${version}.dylib` : `${stem}.so.${version}`;
+
+/** These say nothing of the ABI. MVAPICH 4.1 has no others. */
+const PLAIN_NAMES = [
+  versioned("libmpi", 0),
+  `libmpi.${Deno.build.os === "darwin" ? "dylib" : "so"}`,
+];
 
 function fileNames(launcher: Launcher | undefined): string[] {
-  const versioned = (stem: string, version: number) =>
-    Deno.build.os === "darwin" ? `${stem}.${version}.dylib` : `${stem}.so.${version}`;
   const openMpi = [versioned("libmpi", 40)];
   const mpich = [versioned("libmpi", 12), versioned("libmpich", 12)];
   const standard = [versioned("libmpi_abi", 1)];
@@ -32,15 +37,6 @@ function ifReadable<T>(read: () => T): T | undefined {
   }
 }
 
-/** The launcher's daemon on this host: our parent, or further up behind a shell or a task. */
-function launcherProgram(): string | undefined {
-  for (let pid = Deno.ppid; pid > 1;) {
-    const program = Deno.readLinkSync(`/proc/${pid}/exe`);
-    if (LAUNCHER_PROGRAMS.test(program)) return program;
-    pid = Number(/^PPid:\s*(\d+)/m.exec(Deno.readTextFileSync(`/proc/${pid}/status`))?.[1]);
-  }
-}
-
 function mpiexecOnPath(): string | undefined {
   for (const directory of launcherVariable("PATH")?.split(":") ?? []) {
     const program = ifReadable(() => Deno.realPathSync(join(directory, "mpiexec")));
@@ -52,26 +48,30 @@ function directoriesBeside(program: string | undefined): string[] {
   return program ? ["lib", "lib64"].map((name) => join(dirname(program), "..", name)) : [];
 }
 
-/** Where to look, in order. The empty string leaves it to the linker. */
-function directories(launcher: Launcher | undefined): string[] {
-  const besideMpiexec = directoriesBeside(mpiexecOnPath());
-  if (launcher?.name === "Slurm") {
-    // srun has no library of its own. The one that the user loaded comes before the system's.
-    const loaded = launcherVariable("LD_LIBRARY_PATH")?.split(":").filter(Boolean) ?? [];
-    return [...loaded, ...besideMpiexec, ""];
-  }
-  const announced = launcher?.name === "Open MPI" && launcherVariable("OMPI_LIBDIR_LOC");
-  const own = launcher ? directoriesBeside(ifReadable(launcherProgram)) : [];
-  return [...(announced ? [announced] : []), ...own, "", ...besideMpiexec];
+/** Where the launcher's own installation has its libraries. */
+function ownDirectories(launcher: Launcher | undefined): string[] {
+  if (!launcher || launcher.name === "Slurm") return [];
+  const announced = launcher.name === "Open MPI" && launcherVariable("OMPI_LIBDIR_LOC");
+  return [...(announced ? [announced] : []), ...directoriesBeside(launcherProgram())];
 }
 
-function candidates(launcher: Launcher | undefined): string[] {
+/** Where else to look, in order. The empty string leaves it to the linker. */
+function otherDirectories(launcher: Launcher | undefined): string[] {
+  const besideMpiexec = directoriesBeside(mpiexecOnPath());
+  if (launcher?.name !== "Slurm") return ["", ...besideMpiexec];
+  // srun has no library of its own. The one that the user loaded comes before the system's.
+  const loaded = launcherVariable("LD_LIBRARY_PATH")?.split(":").filter(Boolean) ?? [];
+  return [...loaded, ...besideMpiexec, ""];
+}
+
+function candidates(launcher: Launcher | undefined): Iterable<string> {
   const chosen = launcherVariable("MPI4DENO_LIBMPI");
   if (chosen) return [chosen];
-  const names = fileNames(launcher);
-  return [...new Set(directories(launcher))].flatMap((path) =>
-    names.map((name) => join(path, name))
-  );
+  const search = (directories: string[]) =>
+    [fileNames(launcher), PLAIN_NAMES].flatMap((names) =>
+      directories.flatMap((path) => names.map((name) => join(path, name)))
+    );
+  return new Set([ownDirectories(launcher), otherDirectories(launcher)].flatMap(search));
 }
 
 /** Opens the libmpi that matches `launcher`, or throws UNSUPPORTED with all that was tried. */

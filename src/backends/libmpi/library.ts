@@ -14,6 +14,7 @@ import { cString, fromCString } from "../../../ffi/mpi/linker.ts";
 import { type NativeMemory, openNativeMemory } from "../../../ffi/mpi/memory.ts";
 import type { TypedArray } from "../../core/element_types.ts";
 import { MpiError } from "../../core/errors.ts";
+import type { Handover } from "./handover.ts";
 
 /** Memory that libmpi writes to, and a pointer to it that costs nothing to pass. */
 export class Slot {
@@ -45,6 +46,9 @@ export let native: NativeMemory;
 /** For a flag or count, a new handle, a claimed message, a new request, and a status. */
 export let answer: Slot, made: Slot, message: Slot, request: Slot, status: Slot;
 
+/** What the launching thread told this rank. */
+export let job: Handover;
+
 let worldRank: number | undefined;
 let isJoined = false;
 
@@ -62,8 +66,9 @@ export function useLibrary(library: Libmpi): void {
 }
 
 /** Uses the library that this process has started. */
-export function joinLibrary(path: string): void {
-  useLibrary(openLibmpi(path));
+export function joinLibrary(handover: Handover): void {
+  useLibrary(openLibmpi(handover.library));
+  job = handover;
   isJoined = true;
 }
 
@@ -76,6 +81,15 @@ export function handleArray(handles: readonly Handle[]): Int32Array<ArrayBuffer>
   if (abi.handleType === "i32") return Int32Array.from(handles as unknown as number[]);
   return new Int32Array(BigUint64Array.from(handles, (h) => Deno.UnsafePointer.value(h)).buffer);
 }
+
+/** The handle that `handleArray([handle])` gave, as on another thread. */
+export function handleFrom(ints: Int32Array): Handle {
+  made.ints.set(ints);
+  return made.handle;
+}
+
+/** True under the standard ABI too. */
+export const isOpenMpi = (): boolean => libmpi.version.startsWith("Open MPI");
 
 export function errorClass(code: number): number {
   mpi.MPI_Error_class(code, answer.pointer);

@@ -1,49 +1,35 @@
 // This process as one rank of an MPI job, seen from the thread that launches. MPI starts once and
 // is finalized at exit. In between, one launch or pool at a time has it, on a thread of its own.
 
-import { defaultVariable } from "../../../ffi/mpi/environment.ts";
+import { launcherVariable } from "../../../ffi/mpi/environment.ts";
+import { exitAtOnce } from "../../../ffi/mpi/system.ts";
 import { MpiError } from "../../core/errors.ts";
-import { PROVIDED_KEY } from "../../core/memory_kinds.ts";
-import * as lib from "./library.ts";
-import { answer, check, libmpi, MPI, mpi } from "./library.ts";
-import { STOP_SIGNALS } from "../../core/stop_signals.ts";
 import { describeFailure, exitCodeFor } from "../../core/failure_report.ts";
+import { PROVIDED_KEY } from "../../core/memory_kinds.ts";
+import { STOP_SIGNALS } from "../../core/stop_signals.ts";
 import { delay } from "../../core/timers.ts";
-import { detectLauncher, type Launcher } from "./launcher.ts";
+import type { LauncherBackend, Peers, Tenant } from "../backend.ts";
+import { Blocking } from "./blocking.ts";
 import { findLibmpi } from "./find_library.ts";
-import type { LauncherBackend, Tenant } from "../backend.ts";
+import type { Handover } from "./handover.ts";
+import { detectLauncher, type Launcher } from "./launcher.ts";
+import * as lib from "./library.ts";
+import { libmpi, MPI, mpi } from "./library.ts";
+import { RollCall } from "./roll_call.ts";
+import { startMpi } from "./start.ts";
 
 /** Time for the launcher to forward what was printed, before MPI_Abort has it kill the job. */
 const FORWARDING_MS = 100;
 
-/** What the rank's thread is told. */
-export interface Handover {
-  /** The path of the libmpi that has been started. */
-  readonly library: string;
-  /** Its index among the ranks on its host, and their number where the launcher says. */
-  readonly localRank: number;
-  readonly localSize: number | undefined;
-  /** How many launches came before this one in the process. */
-  readonly serial: number;
-  /** Shared. The rank sets it to 1 when it has made its last call to libmpi. */
-  readonly left: Int32Array;
-}
+type Arrangement = ReturnType<RollCall["arrange"]>;
 
-function strangerError(launcher: Launcher, size: number): MpiError {
-  const advice = launcher.name === "Slurm"
-    ? "give srun the --mpi option that this library needs (pmix or pmi2), or set $MPI4DENO_LIBMPI to another"
-    : "set $MPI4DENO_LIBMPI to the library that belongs to this launcher";
-  return new MpiError(
-    "MPI",
-    `Cannot launch: ${launcher.name} started ${launcher.size} ranks, but ${libmpi.path} (${libmpi.version}) sees ${size}; ${advice}`,
-  );
-}
-
-export class MpiProcess implements LauncherBackend {
-  static #instance: MpiProcess | MpiError | undefined;
+export class MpiProcess {
+  static #instance: MpiProcess | Error | undefined;
   readonly place: { rank: number; size: number };
-  readonly requestedKinds: string | undefined;
-  readonly #host: Pick<Handover, "localRank" | "localSize">;
+  readonly #requestedKinds: string | undefined;
+  readonly #host: Pick<Handover, "localRank" | "isOneHost">;
+  readonly #rollCall: RollCall;
+  readonly #blocking = new Blocking();
   #launches = 0;
   /** The exit code that the rank of an earlier launch set, or 0. */
   #earlierExitCode = 0;
@@ -52,55 +38,65 @@ export class MpiProcess implements LauncherBackend {
   #present: { tenant: Tenant; isPool: boolean; left: Int32Array } | undefined;
 
   /** Starts MPI, unless it has been started. */
-  static get(): MpiProcess {
-    MpiProcess.#instance ??= MpiProcess.#start(detectLauncher());
-    if (MpiProcess.#instance instanceof MpiError) throw MpiProcess.#instance;
-    return MpiProcess.#instance;
+  static open(peers: Peers): LauncherBackend {
+    const process = MpiProcess.#instance ??= MpiProcess.#start(detectLauncher());
+    if (process instanceof Error) throw process;
+    return {
+      place: process.place,
+      requestedKinds: process.#requestedKinds,
+      admit: (isPool, start) => process.#admit(peers, isPool, start),
+      abort: (error) => process.abort(error),
+    };
   }
 
-  static #start(launcher: Launcher | undefined): MpiProcess | MpiError {
+  /** MPI cannot be started twice, so a failure to is kept. */
+  static #start(launcher: Launcher | undefined): MpiProcess | Error {
     lib.useLibrary(findLibmpi(launcher));
-    mpi.MPI_Initialized(answer.pointer);
-    if (answer.ints[0]) {
-      return new MpiError(
-        "UNSUPPORTED",
-        `Cannot launch: another thread or library has started ${libmpi.path}; launch from one thread only, or pass backend: "threads"`,
-      );
+    try {
+      return new MpiProcess(launcher);
+    } catch (error) {
+      return error as Error;
     }
-    // PMIx's default store must be mapped at one address, where V8 now and then has memory already.
-    defaultVariable("PMIX_MCA_gds", "hash");
-    check(mpi.MPI_Init_thread(null, null, MPI.THREAD_SERIALIZED, answer.pointer), "start MPI");
-    for (const comm of [MPI.COMM_WORLD, MPI.COMM_SELF]) {
-      check(mpi.MPI_Comm_set_errhandler(comm, MPI.ERRORS_RETURN), "start MPI");
-    }
-    const process = new MpiProcess(launcher);
-    // A library that does not understand its launcher makes each process a world of its own.
-    if (process.place.size === 1 && (launcher?.size ?? 1) > 1) {
-      mpi.MPI_Finalize();
-      return strangerError(launcher!, process.place.size);
-    }
-    addEventListener("unload", () => process.#finish());
-    return process;
   }
 
   private constructor(launcher: Launcher | undefined) {
+    const register = startMpi(launcher);
+    addEventListener("unload", () => this.#finish());
     this.place = lib.placeIn(MPI.COMM_WORLD);
     const { localRank, localSize } = launcher ?? { localRank: 0, localSize: 1 };
-    this.#host = { localRank, localSize };
-    this.requestedKinds = lib.launcherHint(PROVIDED_KEY);
+    this.#host = { localRank, isOneHost: localSize === this.place.size };
+    this.#requestedKinds = launcherVariable(`OMPI_MCA_${PROVIDED_KEY}`) ??
+      lib.launcherHint(PROVIDED_KEY);
+    this.#rollCall = new RollCall(register, this.place);
   }
 
   /** Waits for earlier launches to end, and then has `start` start a rank. */
-  admit<T extends Tenant>(isPool: boolean, start: (handover: Handover) => T): Promise<T> {
+  #admit<T extends Tenant>(
+    peers: Peers,
+    isPool: boolean,
+    start: (handover: Handover) => T,
+  ): Promise<T> {
     const admitted = this.#queue.then(async () => {
       await this.#vacate();
       const left = new Int32Array(new SharedArrayBuffer(4)), serial = this.#launches++;
-      const tenant = start({ library: libmpi.path, ...this.#host, serial, left });
+      const job = { library: libmpi.path, ...this.#host, ...this.#arrange(peers), serial, left };
+      const tenant = start({ ...job, blocking: this.#blocking.record });
       this.#present = { tenant, isPool, left };
+      this.#blocking.watch(this.place.rank, tenant.setup.stall, () => Atomics.load(left, 0) !== 0);
       return tenant;
     });
     this.#queue = admitted.catch(() => {});
     return admitted;
+  }
+
+  /** After ranks have failed to answer, MPI cannot be finalized. */
+  #arrange(peers: Peers): Arrangement {
+    try {
+      return this.#rollCall.arrange(peers);
+    } catch (error) {
+      if ((error as MpiError).code === "UNSUPPORTED") throw error;
+      this.abort(error as MpiError);
+    }
   }
 
   async #vacate(): Promise<void> {
@@ -131,7 +127,11 @@ export class MpiProcess implements LauncherBackend {
   }
 
   #abort(exitCode: number): never {
+    // This stops the rank's job, so that it begins no more calls of libmpi.
+    void this.#present?.tenant.close();
     lib.nap(FORWARDING_MS);
+    // Two threads may not be in the library at once. The launcher ends a job whose rank has died.
+    if (this.#blocking.isInside) exitAtOnce(exitCode || 1);
     mpi.MPI_Abort(MPI.COMM_WORLD, exitCode | 0);
     // MPICH returns from it once the launcher has been told.
     for (;;) lib.nap(1000);

@@ -1,88 +1,36 @@
-// A rank's part in the mpi back end. Neither joining nor leaving communicates.
+// A rank's part in the mpi back end, whoever else is in the job.
 
-import { after } from "../../core/timers.ts";
-import { jobStopped } from "../../runtime/job.ts";
-import { progress } from "../../runtime/progress.ts";
 import { rankState } from "../../runtime/rank_state.ts";
-import { releaseBounce } from "./bounce.ts";
-import { MpiChannel, openChannels } from "./channel.ts";
-import { releasePageType } from "./datatypes.ts";
-import { decideGuarding, releaseGuards } from "./guards.ts";
-import { nap } from "./library.ts";
-import { assessWildcardRisk } from "./mpich.ts";
-import { isOpenMpi } from "./open_mpi.ts";
-import { abandonOutbox, sweepOutbox } from "./outbox.ts";
-import { Receive } from "./receive.ts";
-import { pendingTasks, poll } from "./requests.ts";
-import { releaseReserves } from "./reserve.ts";
-import type { Handover } from "./process.ts";
 import type { RankBackend } from "../backend.ts";
+import { LEAVE } from "./blocking.ts";
+import { releasePageType } from "./datatypes.ts";
+import { job, MPI, placeIn } from "./library.ts";
+import { blocking } from "./library_comm.ts";
+import { watchSharedArgs } from "./shared_args.ts";
 
-/** After this many ms, a rank that is waiting to leave says why. */
-const PATIENCE = 3000;
-/** Open MPI goes on sending inside MPI_Finalize, so after this many ms it is left to do so. */
-const OPEN_MPI_PATIENCE = 200;
-
-export function mpiBackend({ localRank, localSize, serial, left }: Handover): RankBackend {
-  const world = MpiChannel.world(serial);
-  decideGuarding(localSize === world.size);
-  assessWildcardRisk(localSize === world.size);
-  rankState.rank = world.rank;
-  rankState.localRank = localRank;
+export async function joinJob(): Promise<RankBackend> {
+  const { rank, size } = placeIn(MPI.COMM_WORLD);
+  rankState.rank = rank;
+  rankState.localRank = job.localRank;
+  const { backend } =
+    await (job.duplicates ? import("./checked/rank.ts") : import("./raw/rank.ts"));
+  let checkArgs: (() => void) | undefined;
   return {
-    joinWorld: () => world,
-    endCall(last: boolean): void {
-      if (last) { for (const channel of openChannels) channel.order.drain(); }
-      else keepSending();
+    joinWorld: backend.joinWorld,
+    beginCall(shared): void {
+      checkArgs = size > 1 && shared.length > 0 ? watchSharedArgs(shared) : undefined;
+    },
+    endCall(last): void {
+      checkArgs?.();
+      backend.endCall(last);
     },
     leave(): void {
-      leave();
-      Atomics.store(left, 0, 1);
-      Atomics.notify(left, 0);
+      blocking.enter(LEAVE);
+      backend.leave!();
+      releasePageType();
+      blocking.leave();
+      Atomics.store(job.left, 0, 1);
+      Atomics.notify(job.left, 0);
     },
   };
-}
-
-/** The requests that other ranks may be waiting for. */
-function owedTasks() {
-  return pendingTasks().filter((task) => !(task instanceof Receive) || task.isPartOfCollective);
-}
-
-const owedParcels = () => sweepOutbox().filter(({ dest }) => dest !== undefined);
-
-let cancelTimer: (() => void) | undefined;
-
-/** libmpi sends only while it is called, so an idle pool calls it until nothing is owed. */
-function keepSending(): void {
-  cancelTimer?.();
-  if (jobStopped()) return;
-  progress();
-  if (owedParcels().length + owedTasks().length === 0) return;
-  cancelTimer = after(1, keepSending);
-}
-
-/** Finishes what libmpi would otherwise go on doing in this thread's memory. */
-function leave(): void {
-  cancelTimer?.();
-  for (const task of pendingTasks()) if (task instanceof Receive) task.cancel();
-  const start = performance.now();
-  for (let warned = false;;) {
-    const waited = performance.now() - start, tasks = pendingTasks();
-    const parcels = isOpenMpi() && waited > OPEN_MPI_PATIENCE ? [] : owedParcels();
-    if (tasks.length + parcels.length === 0) break;
-    if (waited > PATIENCE && !warned) {
-      const first = tasks[0]?.describe() ??
-        `send(dest ${parcels[0]!.dest}, tag ${parcels[0]!.tag})`;
-      const rest = tasks.length + parcels.length - 1, others = rest > 0 ? ` and ${rest} more` : "";
-      console.warn(`mpi4deno: warning: rank ${rankState.rank} cannot end before ${first}${others}`);
-      warned = true;
-    }
-    if (!(tasks.length > 0 && poll()) && waited > 1) nap(0.05);
-  }
-  abandonOutbox();
-  for (const channel of openChannels) channel.free();
-  releasePageType();
-  releaseGuards();
-  releaseBounce();
-  releaseReserves();
 }

@@ -27,6 +27,7 @@ export abstract class LibraryTask<T> extends Task<T> {
 /** A request that has no result. It holds whatever libmpi may touch until it ends. */
 export class Transfer extends LibraryTask<void> {
   readonly #subject: { describe(): string };
+  /** An array, or lists of them. */
   readonly held: unknown;
 
   constructor(subject: { describe(): string }, held: unknown) {
@@ -40,7 +41,7 @@ export class Transfer extends LibraryTask<void> {
   }
 
   override buffers(): ArrayBufferView[] {
-    return viewsAmong(this.held);
+    return viewsAmong(...[this.held].flat(3));
   }
 
   ended(code: number): void {

@@ -1,6 +1,11 @@
 import { type Located, onHost } from "../../../core/buffers.ts";
 import { totalOf } from "../../../core/counts.ts";
-import { copyElements, type ElementType, type TypedArray } from "../../../core/element_types.ts";
+import {
+  copyElements,
+  type ElementType,
+  OBJECT,
+  type TypedArray,
+} from "../../../core/element_types.ts";
 import { fillIdentity, type Reduction, REPRODUCIBLE_KEY } from "../../../core/reductions.ts";
 import * as op from "../../../calls/operations.ts";
 import type { Steps } from "../../../runtime/steps.ts";
@@ -9,54 +14,67 @@ import type { Task } from "../../../runtime/task.ts";
 import type { LibraryComm } from "../library_comm.ts";
 import { MAX_COUNT } from "../datatypes.ts";
 import { lend, takesDevicePointers } from "../device.ts";
-import { libmpi, libraryError } from "../library.ts";
+import { job, libmpi, libraryError } from "../library.ts";
 import { type Call, callOn, type Collectives } from "../../../calls/call.ts";
-import type { Offer } from "../../../calls/channel.ts";
 import type { MemoryPolicy } from "../../../cuda/policy.ts";
-import { exchangeCounts, lacksCounts } from "./counts.ts";
+import { exchangeCounts, isExcused, lacksCounts } from "./counts.ts";
 import { blockLength, comparesUnsigned, runFixed, sendBufferOf, startFixed } from "./fixed.ts";
 import { Passage } from "./passage.ts";
+import { needsOursError } from "./refusal.ts";
 import { startVarying } from "./varying.ts";
 
 /** A blocking call of libmpi cannot time out, so under a timeout every call is nonblocking. */
 const BLOCKS = setup.timeout === Infinity;
-
-/** libmpi's own collectives. It leaves to `next` the calls whose promises libmpi does not keep. */
-export function offerLibrary(channel: LibraryComm, policy: MemoryPolicy, next: Collectives): Offer {
-  const reproducible = policy.info.get(REPRODUCIBLE_KEY) === "true";
-  const except = reproducible ? `, except float reductions, because of ${REPRODUCIBLE_KEY}` : "";
-  return {
-    reason: `the collectives of ${libmpi.version}${except}`,
-    collectives: new MpiCollectives(channel, reproducible, next),
-  };
-}
 
 /** Whether all blocks have one length, which every rank knows. */
 const hasEqualBlocks = ({ operation, output }: Call<Located>) =>
   operation.cut !== op.BY_COUNTS &&
   (!operation.varies || (operation.cut === op.EVENLY && !!output));
 
-const isExtreme = ({ name }: Reduction) => name === "min" || name === "max";
+export const isExtreme = ({ name }: Reduction) => name === "min" || name === "max";
 
-class MpiCollectives implements Collectives {
+/** libmpi's own collectives. It leaves to `next` the calls whose promises libmpi does not keep. */
+export class MpiCollectives implements Collectives {
+  readonly reproducible: boolean;
   readonly #channel: LibraryComm;
-  readonly #reproducible: boolean;
   readonly #next: Collectives;
 
-  constructor(channel: LibraryComm, reproducible: boolean, next: Collectives) {
+  constructor(channel: LibraryComm, policy: MemoryPolicy, next: Collectives) {
     this.#channel = channel;
-    this.#reproducible = reproducible;
+    this.reproducible = policy.info.get(REPRODUCIBLE_KEY) === "true";
     this.#next = next;
   }
 
-  start(call: Call): void {
-    const blocks = call.blocking && BLOCKS;
+  get reason(): string {
+    const except = `, except float reductions, because of ${REPRODUCIBLE_KEY}`;
+    return `the collectives of ${libmpi.version}${this.reproducible ? except : ""}; ${job.reason}`;
+  }
+
+  /** `allInPlace` says that every rank is known to have its input where its output goes. */
+  start(call: Call, allInPlace = false): void {
+    const blocks = call.blocking && BLOCKS, serves = this.#serves(call);
+    if (!serves || blocks !== call.blocking || call.type === OBJECT || lacksCounts(call)) {
+      this.#checkPeers(call);
+    }
     if (call.blocking) this.#channel.order.drain();
-    const isOneCall = blocks && hasEqualBlocks(call) && this.#serves(call);
-    const send = isOneCall ? sendBufferOf(call, this.#channel.rank, true) : null;
+    const isOneCall = blocks && serves && hasEqualBlocks(call);
+    const send = isOneCall ? sendBufferOf(call, this.#channel.rank, allInPlace) : null;
     if (send === null) return call.follow(this.#steps(call, blocks));
     this.#runWith(call, send);
     call.finish();
+  }
+
+  /** For a call that is not the library's call of the same name. */
+  #checkPeers(call: Call): void {
+    const channel = this.#channel;
+    if (!channel.hasStrangers()) return;
+    const refuse = (because: string) => needsOursError(call.describe(), because);
+    if (call.type === OBJECT) throw refuse("they cannot read objects; pass buffers");
+    if (call.blocking && !BLOCKS) throw refuse("it would not pair with theirs; set no timeout");
+    if (!lacksCounts(call)) {
+      throw refuse("libmpi cannot do it alone; use another type or operation");
+    }
+    if (!isExcused(call, channel)) throw refuse("they tell no counts; pass recvCounts or a target");
   }
 
   #runWith(call: Call, send: TypedArray | undefined): void {
@@ -66,19 +84,24 @@ class MpiCollectives implements Collectives {
     this.#mend(call);
   }
 
-  /** Takes the calls that are one blocking call of libmpi, in which no buffer is touched here. */
-  runOnDevice(located: Call<Located>): boolean {
-    if (!BLOCKS || !takesDevicePointers() || !hasEqualBlocks(located)) return false;
-    if (located.operation === op.EXSCAN || located.reduction?.family === "logical") return false;
+  /** The call on device addresses, if it is one blocking call of libmpi that touches no buffer here. */
+  lent(located: Call<Located>): Call | undefined {
+    if (!BLOCKS || !takesDevicePointers() || !hasEqualBlocks(located)) return undefined;
+    if (located.operation === op.EXSCAN || located.reduction?.family === "logical") {
+      return undefined;
+    }
     const [input, output] = [located.input, located.output].map((buffer) =>
       !buffer || onHost(buffer) ? buffer : lend(buffer)
     );
     const call = callOn(located, input, output);
-    const send = this.#serves(call) ? sendBufferOf(call, this.#channel.rank, true) : null;
-    if (send === null) return false;
-    this.#channel.order.drain();
-    this.#runWith(call, send);
-    return true;
+    const fits = this.#serves(call) && sendBufferOf(call, this.#channel.rank, false) !== null;
+    return fits ? call : undefined;
+  }
+
+  runOnDevice(located: Call<Located>): boolean {
+    const call = this.lent(located);
+    if (call) this.start(call);
+    return call !== undefined;
   }
 
   *#steps(call: Call, blocking: boolean): Steps {
@@ -88,9 +111,9 @@ class MpiCollectives implements Collectives {
     using passage = new Passage(channel, call, blocking);
     const equalBlocks = hasEqualBlocks(call);
     if (turn?.begun) yield turn.begun;
-    if (lacksCounts(call)) yield* exchangeCounts(passage);
+    if (lacksCounts(call) && !isExcused(call, channel)) yield* exchangeCounts(passage);
     if (!this.#serves(call)) {
-      yield* channel.openParts(call);
+      if (channel.openParts) yield* channel.openParts(call);
       const inner = callOn(call, call.input, call.output);
       this.#next.start(inner);
       turn!.pass();
@@ -104,11 +127,11 @@ class MpiCollectives implements Collectives {
 
   #start(passage: Passage, equalBlocks: boolean): Iterable<Task> {
     const { call, channel, blocking } = passage;
-    let send = sendBufferOf(call, channel.rank, blocking);
+    let send = sendBufferOf(call, channel.rank, false);
     if (send === null) {
       copyElements(send = passage.array(call.type, call.input!.length), call.input!);
     }
-    if (!equalBlocks) return startVarying(passage, send);
+    if (!equalBlocks) return [startVarying(passage, send)];
     const length = blockLength(call, channel.size);
     return [passage.taskFor((blocking ? runFixed : startFixed)(call, channel, length, send), send)];
   }
@@ -117,16 +140,16 @@ class MpiCollectives implements Collectives {
   #serves(call: Call): boolean {
     const { operation, reduction, type } = call, { size } = this.#channel;
     if (!operation.carriesData || operation === op.BCAST) return call.length <= MAX_COUNT;
-    if (operation.folds) return this.#reduces(reduction!, type) && call.length <= MAX_COUNT;
-    if (operation === op.ALLGATHERV) return totalOf(call.recvCounts!) <= MAX_COUNT;
-    if (operation.varies && operation !== op.SCATTER) return true;
+    if (operation.folds) return this.reduces(reduction!, type) && call.length <= MAX_COUNT;
+    if (operation === op.ALLGATHERV) return totalOf(call.recvCounts ?? []) <= MAX_COUNT;
+    if (operation.varies && (operation !== op.SCATTER || !call.output)) return true;
     return blockLength(call, size) * size <= MAX_COUNT;
   }
 
   /** Libraries disagree on how narrow integers overflow, and MPI has no logic on floats. */
-  #reduces(reduction: Reduction, type: ElementType): boolean {
+  reduces(reduction: Reduction, type: ElementType): boolean {
     if (reduction.family === "user" || type.bytes < 4) return false;
-    if (type.family === "float") return !this.#reproducible && reduction.family !== "logical";
+    if (type.family === "float") return !this.reproducible && reduction.family !== "logical";
     return type.family === "signed" || !isExtreme(reduction) || comparesUnsigned();
   }
 

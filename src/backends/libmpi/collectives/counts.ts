@@ -5,12 +5,18 @@ import { FLOAT64 } from "../../../core/element_types.ts";
 import * as op from "../../../calls/operations.ts";
 import type { Steps } from "../../../runtime/steps.ts";
 import { check, handleArray, MPI, mpi } from "../library.ts";
+import { blocking, type LibraryComm } from "../library_comm.ts";
 import { Call, cutOf } from "../../../calls/call.ts";
 import { runFixed, startFixed } from "./fixed.ts";
 import type { Passage } from "./passage.ts";
 
 export function lacksCounts({ operation, output, recvCounts }: Call): boolean {
   return operation.varies && (operation.givesCounts ? recvCounts : output) === undefined;
+}
+
+/** Beside ranks in C, a gatherv needs its counts at the root alone, as it does there. */
+export function isExcused(call: Call, channel: LibraryComm): boolean {
+  return call.operation === op.GATHERV && channel.rank !== call.root && channel.hasStrangers();
 }
 
 /** Sets `recvCounts` and `output`, on the ranks that receive. */
@@ -43,6 +49,7 @@ function* exchange(
 ): Steps<number[]> {
   const input = Float64Array.from(ours), output = new Float64Array(expected);
   const round = new Call(operation, passage.blocking, FLOAT64, passage.call.root);
+  round.word = passage.call.word;
   round.output = output;
   const code = (passage.blocking ? runFixed : startFixed)(round, passage.channel, 1, input);
   yield passage.taskFor(code, input, output);
@@ -62,7 +69,9 @@ function tellRoot({ call, serial: index, channel: { comm, rank, size } }: Passag
   const types = handleArray(new Array(size).fill(MPI.DOUBLE));
   sends[call.root] = 2;
   do {
+    blocking.enter(call.word, call.length);
     const code = mpi.MPI_Alltoallw(ours, sends, starts, types, all, receives, offsets, types, comm);
+    blocking.leave();
     check(code, "gather the counts of gatherv");
     sends[call.root] = 0;
     for (let peer = 0; peer < size; peer++) if (all[2 * peer] === index) receives[peer] = 0;

@@ -6,7 +6,7 @@ import { overlapOffset } from "../../../core/buffers.ts";
 import { lengthOf, type TypedArray, UINT32, UINT64 } from "../../../core/element_types.ts";
 import { BUILTIN_REDUCTIONS, type Reduction } from "../../../core/reductions.ts";
 import * as op from "../../../calls/operations.ts";
-import type { LibraryComm } from "../library_comm.ts";
+import { blocking, type LibraryComm } from "../library_comm.ts";
 import { datatypeOf } from "../datatypes.ts";
 import { MPI, mpi, raw, request } from "../library.ts";
 import { type Call, overlapsBadly } from "../../../calls/call.ts";
@@ -33,15 +33,15 @@ export function comparesUnsigned(): boolean {
 export function sendBufferOf(
   call: Call,
   rank: number,
-  blocking: boolean,
+  allInPlace: boolean,
 ): TypedArray | undefined | null {
   const { input, output, operation } = call;
   if (!input || !output || operation === op.BCAST) return input;
   if (overlapOffset(input, output, call.type) === undefined) return input;
-  // Only some ranks may be working in place. Elsewhere that changes which algorithm they choose.
+  // Without a root, MPI_IN_PLACE is for all ranks or none.
   // MPICH 4.0 reads from MPI_IN_PLACE itself in a long reduction to any root but 0.
   const allowed = (operation === op.REDUCE && rank === 0) || operation === op.GATHER ||
-    (blocking && (operation === op.ALLREDUCE || operation === op.ALLGATHER));
+    (allInPlace && (operation === op.ALLREDUCE || operation === op.ALLGATHER));
   return allowed && !overlapsBadly(call, rank) ? inPlace ??= viewAt(MPI.IN_PLACE) : null;
 }
 
@@ -53,6 +53,13 @@ export function blockLength({ operation, length, output }: Call, size: number): 
 
 /** Runs the call, and returns libmpi's error code. */
 export function runFixed(call: Call, { comm }: LibraryComm, n: number, send?: TypedArray): number {
+  blocking.enter(call.word, call.length);
+  const code = callLibrary(call, comm, n, send);
+  blocking.leave();
+  return code;
+}
+
+function callLibrary(call: Call, comm: Handle, n: number, send?: TypedArray): number {
   const { root, reduction } = call, type = datatypeOf(call.type);
   const from = raw(send), to = raw(call.output);
   switch (call.operation) {

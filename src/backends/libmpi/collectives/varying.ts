@@ -1,17 +1,14 @@
 // The collectives whose blocks vary in length, once their counts are known.
 
 import { offsetsOf, totalOf } from "../../../core/counts.ts";
-import { copyElements, type TypedArray } from "../../../core/element_types.ts";
+import { type TypedArray } from "../../../core/element_types.ts";
 import { MpiError } from "../../../core/errors.ts";
 import * as op from "../../../calls/operations.ts";
-import type { Steps } from "../../../runtime/steps.ts";
 import type { Task } from "../../../runtime/task.ts";
-import { datatypeOf, MAX_COUNT, withCount } from "../datatypes.ts";
+import { datatypeOf, MAX_COUNT } from "../datatypes.ts";
 import { libmpi, mpi, raw, request } from "../library.ts";
-import { hasPrivateTag, PRIVATE_TAG, withPrivateTag } from "../open_mpi.ts";
-import { track, Transfer } from "../requests.ts";
+import { blocking as inside } from "../library_comm.ts";
 import { cutOf } from "../../../calls/call.ts";
-import { blockOf } from "../../../calls/basic/peers.ts";
 import { operationOf } from "./fixed.ts";
 import type { Passage } from "./passage.ts";
 
@@ -21,11 +18,20 @@ interface Side {
   readonly counts: readonly number[];
 }
 
-/** Starts the call. The steps that it returns finish it, and start no other collective. */
-export function startVarying(passage: Passage, input: TypedArray | undefined): Iterable<Task> {
+/** Starts the call, or runs it if it is blocking. */
+export function startVarying(passage: Passage, input: TypedArray | undefined): Task {
+  if (passage.blocking) inside.enter(passage.call.word, passage.call.length);
+  try {
+    return callLibrary(passage, input);
+  } finally {
+    inside.leave();
+  }
+}
+
+function callLibrary(passage: Passage, input: TypedArray | undefined): Task {
   const { call, channel: { rank, size } } = passage, { operation, root } = call;
   if (operation === op.REDUCE_SCATTER || operation === op.ALLGATHERV) {
-    return [startEverywhere(passage, input!)];
+    return startEverywhere(passage, input!);
   }
   const nothing = { data: new call.type.array(0), counts: new Array<number>(size).fill(0) };
   const rootOnly = (data: TypedArray) => ({ data, counts: nothing.counts.with(root, data.length) });
@@ -39,18 +45,14 @@ export function startVarying(passage: Passage, input: TypedArray | undefined): I
     : operation === op.ALLTOALLV || rank === root
     ? { data: call.output!, counts: call.recvCounts! }
     : nothing;
-
-  // Only a rank and its peer know that a block is long, so the others must not have to act on it.
-  if (hasPrivateTag() && !mpi.MPI_Alltoallv_c) {
-    const longest = Math.floor(MAX_COUNT / size);
-    if ([...send.counts, ...receive.counts].some((count) => count > longest)) {
-      return startAround(passage, send, receive, longest);
-    }
-  } else if (Math.max(totalOf(send.counts), totalOf(receive.counts)) > MAX_COUNT) {
-    return [startLarge(passage, send, receive)];
-  }
-  return [startPairwise(passage, send, receive)];
+  const isLarge = Math.max(totalOf(send.counts), totalOf(receive.counts)) > MAX_COUNT;
+  return (isLarge ? startLarge : startPairwise)(passage, send, receive);
 }
+
+/** Libraries take two equal addresses for an overlap, or for MPI_IN_PLACE, even if one side is empty. */
+const NO_INPUT = new Uint8Array(new ArrayBuffer(8)), NO_OUTPUT = new Uint8Array(new ArrayBuffer(8));
+const source = (array: TypedArray) => array.length > 0 ? raw(array) : NO_INPUT;
+const target = (array: TypedArray) => array.length > 0 ? raw(array) : NO_OUTPUT;
 
 function layoutOf(counts: readonly number[]) {
   return [Int32Array.from(counts), Int32Array.from(offsetsOf(counts))] as const;
@@ -60,8 +62,8 @@ function layoutOf(counts: readonly number[]) {
 function startEverywhere(passage: Passage, input: TypedArray): Task {
   const { call, blocking, channel: { comm } } = passage, type = datatypeOf(call.type);
   const [counts, offsets] = layoutOf(call.recvCounts ?? call.sendCounts!),
-    from = raw(input),
-    to = raw(call.output);
+    from = source(input),
+    to = target(call.output!);
   if (call.operation === op.REDUCE_SCATTER) {
     const args = [from, to, counts, type, operationOf(call.reduction!), comm] as const;
     const code = blocking
@@ -79,8 +81,8 @@ function startEverywhere(passage: Passage, input: TypedArray): Task {
 function startPairwise(passage: Passage, send: Side, receive: Side): Task {
   const { call, blocking, channel: { comm } } = passage, { root } = call;
   const type = datatypeOf(call.type), started = request.pointer;
-  const out = [raw(send.data), ...layoutOf(send.counts), type] as const;
-  const into = [raw(receive.data), ...layoutOf(receive.counts), type] as const;
+  const out = [source(send.data), ...layoutOf(send.counts), type] as const;
+  const into = [target(receive.data), ...layoutOf(receive.counts), type] as const;
   let code: number;
   if (call.operation === op.ALLTOALLV) {
     const args = [...out, ...into, comm] as const;
@@ -101,7 +103,7 @@ function startLarge(passage: Passage, send: Side, receive: Side): Task {
   if (!mpi.MPI_Alltoallv_c) {
     throw new MpiError(
       "UNSUPPORTED",
-      `Cannot move more than ${MAX_COUNT} elements in ${call.describe()}: ${libmpi.version} has no large-count calls; use Open MPI, or MPICH 4 or later`,
+      `Cannot move more than ${MAX_COUNT} elements in ${call.describe()}: ${libmpi.version} has no large-count calls; use MPICH 4 or later, or several calls`,
     );
   }
   const type = datatypeOf(call.type), started = request.pointer;
@@ -121,40 +123,4 @@ function startLarge(passage: Passage, send: Side, receive: Side): Task {
     code = blocking ? mpi.MPI_Scatterv_c!(...args) : mpi.MPI_Iscatterv_c!(...args, started);
   }
   return passage.taskFor(code, out, into);
-}
-
-/**
- * Without large-count functions: blocks of more than `longest` elements go around the collective,
- * as private messages. The rest are packed together, and then their offsets fit in an int.
- */
-function startAround(passage: Passage, send: Side, receive: Side, longest: number): Steps {
-  const { call, channel: { comm } } = passage, tasks: Task[] = [];
-  const split = ({ data, counts }: Side, start: typeof mpi.MPI_Isend) => {
-    const offsets = offsetsOf(counts), kept = counts.map((count) => count > longest ? 0 : count);
-    const packed = passage.array(call.type, totalOf(kept)), packedOffsets = offsetsOf(kept);
-    const pairs: [block: TypedArray, place: TypedArray][] = [];
-    for (const [peer, length] of counts.entries()) {
-      const block = blockOf(data, offsets, peer);
-      if (length <= longest) pairs.push([block, blockOf(packed, packedOffsets, peer)]);
-      else {
-        const code = withCount(
-          length,
-          call.type,
-          (count, type) =>
-            withPrivateTag(() =>
-              start(raw(block), count, type, peer, PRIVATE_TAG, comm, request.pointer)
-            ),
-        );
-        tasks.push(track(code, new Transfer(call, block)));
-      }
-    }
-    return { data: packed, counts: kept, pairs };
-  };
-  const into = split(receive, mpi.MPI_Irecv), out = split(send, mpi.MPI_Isend);
-  for (const [block, place] of out.pairs) copyElements(place, block);
-  tasks.push(startPairwise(passage, out, into));
-  return (function* () {
-    yield* tasks;
-    for (const [block, place] of into.pairs) copyElements(block, place);
-  })();
 }

@@ -2,10 +2,9 @@
 // whatever does not fit. Open MPI's ob1 needs that: it reads a whole message into a target of one
 // piece, however short. MPICH needs it to learn how long the message was.
 
-import type { Handle } from "../../../ffi/mpi/library.ts";
-import { committed, release } from "./datatypes.ts";
-import { made, MPI, mpi } from "./library.ts";
-import { isOpenMpi, overrunsTargets } from "./open_mpi.ts";
+import type { Handle } from "../../../../ffi/mpi/library.ts";
+import { committed, release } from "../datatypes.ts";
+import { made, MPI, mpi } from "../library.ts";
 import { type Reserve, returnReserve, takeReserve } from "./reserve.ts";
 
 const PIECE_BYTES = 2 ** 30;
@@ -17,14 +16,6 @@ export const EMPTY_TARGET: Uint8Array<ArrayBuffer> = new Uint8Array(1);
 
 const guards = new Map<number, { bytes: number; datatype: Handle }>();
 let overflow: Reserve | undefined;
-let guarding = false;
-
-/** Two pieces would cost a network its direct transfers: too much to pay for a better message. */
-export function decideGuarding(isOneHost: boolean): void {
-  guarding = isOpenMpi() ? overrunsTargets() : isOneHost;
-}
-
-export const guardsTargets = (): boolean => guarding;
 
 /** The datatype of `bytes` bytes at `address`, followed by room that does not matter. */
 export function guardFor(address: number, bytes: number): Handle {

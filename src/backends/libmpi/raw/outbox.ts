@@ -1,15 +1,17 @@
 // Sends that never wait. Libraries let even a small MPI_Send block, so the data is copied and sent
 // without blocking. The copy is the C library's, because it may outlive the rank's thread.
 
-import type { Handle } from "../../../ffi/mpi/library.ts";
-import { viewAt } from "../../../ffi/mpi/memory.ts";
-import type { TypedArray } from "../../core/element_types.ts";
-import { MpiError } from "../../core/errors.ts";
-import * as lib from "./library.ts";
+import type { Handle } from "../../../../ffi/mpi/library.ts";
+import { SMALL_SEND_BYTES } from "../send.ts";
+import { viewAt } from "../../../../ffi/mpi/memory.ts";
+import type { TypedArray } from "../../../core/element_types.ts";
+import { MpiError } from "../../../core/errors.ts";
+import * as lib from "../library.ts";
 
 const { answer, check, mpi, native, raw, request, status } = lib;
 
-export const SMALL_SEND_BYTES = 4096;
+/** A test makes Open MPI go through all sends that are held up, so only so many may be in vain. */
+const FRUITLESS_TESTS = 8;
 
 /** A send that libmpi has not finished. */
 export interface Parcel {
@@ -62,7 +64,7 @@ export function sendSmall(
     mpi.isendFromPointer(block, count, datatype, dest | 0, tag, comm, request.pointer),
     "send",
   );
-  if (hasEnded()) return;
+  if (parcels.length < FRUITLESS_TESTS && hasEnded()) return;
   spares[sizeClass] = null;
   keep(block, toSelf ? undefined : dest, tag);
 }
@@ -77,14 +79,15 @@ let sweepAt = 8;
 
 function keep(block: Deno.PointerValue, dest: number | undefined, tag: number): void {
   parcels.push({ request: [request.ints[0]!, request.ints[1]!], block, dest, tag });
-  if (parcels.length >= sweepAt) sweepOutbox();
+  if (parcels.length >= sweepAt) sweepOutbox(FRUITLESS_TESTS);
 }
 
 /** Lets libmpi advance, frees the sends that have ended, and returns the others. */
-export function sweepOutbox(): readonly Parcel[] {
+export function sweepOutbox(fruitless = Infinity): readonly Parcel[] {
   parcels = parcels.filter((parcel) => {
+    if (fruitless === 0) return true;
     request.ints.set(parcel.request);
-    if (!hasEnded()) return true;
+    if (!hasEnded()) return fruitless-- > 0;
     native.free(parcel.block);
     return false;
   });

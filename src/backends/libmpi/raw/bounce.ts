@@ -1,16 +1,15 @@
 // A blocking receive into a short target lands in a reserve that no message can overrun, and is
 // copied from there. Measuring the message first, as other receives do, takes Open MPI 0.5 µs longer.
 
-import type { Handle } from "../../../ffi/mpi/library.ts";
-import type { ElementType, TypedArray } from "../../core/element_types.ts";
-import { filledPart, type Received } from "../../calls/channel.ts";
-import { PAGE_BYTES, pageType } from "./datatypes.ts";
-import * as lib from "./library.ts";
-import { isOpenMpi } from "./open_mpi.ts";
+import type { Handle } from "../../../../ffi/mpi/library.ts";
+import type { ElementType, TypedArray } from "../../../core/element_types.ts";
+import { filledPart, type Received } from "../../../calls/channel.ts";
+import { PAGE_BYTES, pageType } from "../datatypes.ts";
+import * as lib from "../library.ts";
 import { envelope, refusalOf } from "./receive.ts";
 import { grantsFullReserve, type Reserve, returnReserve, takeReserve } from "./reserve.ts";
 
-const { abi, answer, check, MPI, mpi, native, raw, status } = lib;
+const { abi, answer, check, isOpenMpi, MPI, mpi, native, raw, status } = lib;
 const { source: SOURCE, tag: TAG } = abi.status;
 
 /** Targets shorter than this are worth it. None is under MPICH, which is faster if it measures first. */

@@ -1,20 +1,20 @@
 // Receiving, so that nothing is written past a target. A message that has arrived is measured
 // before it is taken. Only a nonblocking receive that comes first has to be posted blind.
 
-import { addressOf } from "../../../ffi/libc.ts";
-import type { Handle } from "../../../ffi/mpi/library.ts";
-import { viewAt } from "../../../ffi/mpi/memory.ts";
-import { elementCount, type Located, onHost, viewsAmong } from "../../core/buffers.ts";
-import { deserialize } from "../../core/deserialize.ts";
+import { addressOf } from "../../../../ffi/libc.ts";
+import type { Handle } from "../../../../ffi/mpi/library.ts";
+import { viewAt } from "../../../../ffi/mpi/memory.ts";
+import { elementCount, type Located, onHost, viewsAmong } from "../../../core/buffers.ts";
+import { deserialize } from "../../../core/deserialize.ts";
 import {
   bytesOf,
   type ElementType,
   OBJECT,
   type TypedArray,
   UINT8,
-} from "../../core/element_types.ts";
-import { MpiError } from "../../core/errors.ts";
-import { rankState } from "../../runtime/rank_state.ts";
+} from "../../../core/element_types.ts";
+import { MpiError } from "../../../core/errors.ts";
+import { rankState } from "../../../runtime/rank_state.ts";
 import {
   ANY,
   describeMatch,
@@ -22,14 +22,25 @@ import {
   filledPart,
   type Received,
   truncatedError,
-} from "../../calls/channel.ts";
-import { datatypeOf, PAGE_BYTES, pageType, withCount } from "./datatypes.ts";
-import { lend, stageIn } from "./device.ts";
-import * as lib from "./library.ts";
-import { abi, answer, bytesIn, check, message, MPI, mpi, raw, request, status } from "./library.ts";
-import { EMPTY_TARGET, guardFor, guardsTargets } from "./guards.ts";
-import { warnOfWildcardRisk } from "./mpich.ts";
-import { cancelReceive, LibraryTask, track, wasCancelled } from "./requests.ts";
+} from "../../../calls/channel.ts";
+import { datatypeOf, PAGE_BYTES, pageType, withCount } from "../datatypes.ts";
+import { lend, stageIn } from "../device.ts";
+import * as lib from "../library.ts";
+import {
+  abi,
+  answer,
+  bytesIn,
+  check,
+  message,
+  MPI,
+  mpi,
+  raw,
+  request,
+  status,
+} from "../library.ts";
+import { EMPTY_TARGET, guardFor } from "./guards.ts";
+import { GUARDS_TARGETS } from "./network.ts";
+import { cancelReceive, LibraryTask, track, wasCancelled } from "../requests.ts";
 import { type Reserve, returnReserve, takeReserve } from "./reserve.ts";
 
 export const sourceFor = (source: number): number => source === ANY ? MPI.ANY_SOURCE : source;
@@ -145,7 +156,6 @@ export class Receive extends LibraryTask<Received> {
   }
 
   #post(comm: Handle): number {
-    if (this.#source === ANY) warnOfWildcardRisk();
     const [source, tag] = [sourceFor(this.#source), tagFor(this.#tag)];
     const post = (landing: TypedArray, count: number, datatype: Handle) =>
       mpi.MPI_Irecv(raw(landing), count, datatype, source, tag, comm, request.pointer);
@@ -154,7 +164,7 @@ export class Receive extends LibraryTask<Received> {
       const { start, bytes } = this.#reserve = takeReserve();
       return post(start, bytes / PAGE_BYTES, pageType());
     }
-    const length = elementCount(target), guarded = guardsTargets();
+    const length = elementCount(target), guarded = GUARDS_TARGETS;
     const landing = this.#landing = this.#landingFor(target, length, !guarded);
     if (guarded) {
       const array = length > 0 ? landing : EMPTY_TARGET;
@@ -201,7 +211,7 @@ export class Receive extends LibraryTask<Received> {
   /** For a message that outgrew all the room there was, whose length the library need not know. */
   #truncation(from: Envelope): MpiError {
     const capacity = this.#capacity();
-    if (!guardsTargets() && from.byteLength > capacity * this.#type.bytes) {
+    if (!GUARDS_TARGETS && from.byteLength > capacity * this.#type.bytes) {
       return truncatedError(from, this.#type, capacity);
     }
     const found = `it has more than the ${capacity} elements that the target holds`;

@@ -1,56 +1,47 @@
-import type { Handle } from "../../../ffi/mpi/library.ts";
-import { cString } from "../../../ffi/mpi/linker.ts";
-import { type DeviceBuffer, type Located, onHost } from "../../core/buffers.ts";
-import { type ElementType, elementTypeOf, type TypedArray } from "../../core/element_types.ts";
-import { ASSERTED_KEY } from "../../core/memory_kinds.ts";
-import type { Call, Collectives } from "../../calls/call.ts";
-import type { MemoryPolicy } from "../../cuda/policy.ts";
-import type { Steps } from "../../runtime/steps.ts";
-import { offerLibrary } from "./collectives/component.ts";
-import type { LibraryComm } from "./library_comm.ts";
-import { isWatching, watch } from "../../runtime/progress.ts";
-import { setup } from "../../runtime/rank_state.ts";
-import { DONE, PlainTask, type Task } from "../../runtime/task.ts";
-import { complete, idle } from "../../runtime/wait.ts";
-import { type Channel, type Derivation, describeMatch } from "../../calls/channel.ts";
-import type { Envelope, Received, SendMode } from "../../calls/channel.ts";
+// A communicator in a job that may have ranks in other languages. Nothing is added to what the
+// same calls would send from C, and so nothing is checked.
+
+import type { Handle } from "../../../../ffi/mpi/library.ts";
+import { type Located, onHost } from "../../../core/buffers.ts";
+import { type ElementType, elementTypeOf, type TypedArray } from "../../../core/element_types.ts";
+import { OPEN_FILE } from "../../../calls/operations.ts";
+import type { Call, Collectives } from "../../../calls/call.ts";
+import type { MemoryPolicy } from "../../../cuda/policy.ts";
+import type { Steps } from "../../../runtime/steps.ts";
+import { RECV, SEND } from "../blocking.ts";
+import { MpiCollectives } from "../collectives/component.ts";
+import { needsOursError } from "../collectives/refusal.ts";
+import { Send, SMALL_SEND_BYTES, startSend } from "../send.ts";
+import { findStrangers } from "./strangers.ts";
+import { blocking as inside, deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
+import { isWatching, watch } from "../../../runtime/progress.ts";
+import { setup } from "../../../runtime/rank_state.ts";
+import { DONE, PlainTask, type Task } from "../../../runtime/task.ts";
+import { complete, idle } from "../../../runtime/wait.ts";
+import { type Channel, type Derivation, describeMatch } from "../../../calls/channel.ts";
+import type { Envelope, Received, SendMode } from "../../../calls/channel.ts";
 import { BOUNCED_BYTES, receiveBounced } from "./bounce.ts";
-import { datatypeOf, MAX_COUNT, withCount } from "./datatypes.ts";
-import { lend } from "./device.ts";
-import * as lib from "./library.ts";
-import { CollectiveOrder } from "../../calls/order.ts";
-import { sendSmall, sendToSelf, SMALL_SEND_BYTES } from "./outbox.ts";
+import { datatypeOf, MAX_COUNT } from "../datatypes.ts";
+import { lend } from "../device.ts";
+import * as lib from "../library.ts";
+import { CollectiveOrder } from "../../../calls/order.ts";
+import { sendSmall, sendToSelf } from "./outbox.ts";
 import { envelope, Receive, receiveClaimed, sourceFor, tagFor } from "./receive.ts";
-import { track, Transfer } from "./requests.ts";
+import { track, Transfer } from "../requests.ts";
 
 // Deno refuses -0 as an int, hence `| 0` where a caller's number has not been through that.
 
 const { timeout } = setup;
-const { answer, check, made, message, MPI, mpi, raw, request, status } = lib;
+const { answer, check, message, MPI, mpi, raw, request, status } = lib;
 
 /** Whether this rank may block inside libmpi, where it can do nothing else and has no clock. */
 const mayBlock = () => timeout === Infinity && !isWatching();
 
 /** Those that are left are freed when the rank ends: MPICH has only 2048 communicators. */
-export const openChannels: Set<MpiChannel> = new Set();
-
-/** A send that may wait for its receive. */
-class Send extends Transfer {
-  readonly #device: DeviceBuffer | undefined;
-
-  constructor(description: () => string, held: TypedArray, device: DeviceBuffer | undefined) {
-    super({ describe: description }, held);
-    this.#device = device;
-  }
-
-  override ended(code: number): void {
-    this.#device?.finish();
-    super.ended(code);
-  }
-}
+export const openChannels: Set<RawChannel> = new Set();
 
 /** A communicator's traffic through libmpi. Buffers travel raw, under their MPI datatypes. */
-export class MpiChannel implements Channel, LibraryComm {
+export class RawChannel implements Channel, LibraryComm {
   readonly backend = "mpi";
   readonly sharesDevices = false;
   readonly isAllOurs = false;
@@ -63,12 +54,13 @@ export class MpiChannel implements Channel, LibraryComm {
   /** How many launches came before this one. They all share MPI_COMM_WORLD. */
   readonly serial: number;
   #gathervs = 0;
+  #hasStrangers: boolean | undefined;
   readonly order: CollectiveOrder = new CollectiveOrder();
   /** A duplicate for `sendPart` and `recvPart`. Making it is collective, so see `openParts`. */
   #parts: Handle | undefined;
 
-  static world(serial: number): MpiChannel {
-    return new MpiChannel(MPI.COMM_WORLD, lib.largestTag(), serial);
+  static world(serial: number): RawChannel {
+    return new RawChannel(MPI.COMM_WORLD, lib.largestTag(), serial);
   }
 
   private constructor(comm: Handle, maxTag: number, serial: number) {
@@ -80,7 +72,8 @@ export class MpiChannel implements Channel, LibraryComm {
   }
 
   offer(policy: MemoryPolicy, basic: Collectives): ReturnType<Channel["offer"]> {
-    return { name: "mpi", ...offerLibrary(this, policy, basic) };
+    const collectives = new MpiCollectives(this, policy, basic);
+    return { name: "mpi", reason: collectives.reason, collectives };
   }
 
   send(
@@ -98,7 +91,10 @@ export class MpiChannel implements Channel, LibraryComm {
         return DONE;
       }
       if (mode === "send" && count <= MAX_COUNT && mayBlock()) {
-        check(mpi.MPI_Send(raw(data), count, datatype, dest | 0, tag, this.comm), "send");
+        inside.enter(SEND, dest, tag);
+        const code = mpi.MPI_Send(raw(data), count, datatype, dest | 0, tag, this.comm);
+        inside.leave();
+        check(code, "send");
         return DONE;
       }
     }
@@ -140,11 +136,16 @@ export class MpiChannel implements Channel, LibraryComm {
     const { comm } = this;
     if (!blocking || !mayBlock()) return new Receive(target, type, source, tag, verb).start(comm);
     const from = sourceFor(source), tagged = tagFor(tag), task = new PlainTask<Received>(verb);
-    if (target !== undefined && onHost(target) && capacity * type.bytes < BOUNCED_BYTES) {
-      return task.resolve(receiveBounced(target, type, capacity, from, tagged, comm));
+    inside.enter(RECV, source, tag);
+    try {
+      if (target !== undefined && onHost(target) && capacity * type.bytes < BOUNCED_BYTES) {
+        return task.resolve(receiveBounced(target, type, capacity, from, tagged, comm));
+      }
+      check(mpi.MPI_Mprobe(from, tagged, comm, message.pointer, status.pointer), "recv");
+      return task.resolve(receiveClaimed(target, type));
+    } finally {
+      inside.leave();
     }
-    check(mpi.MPI_Mprobe(from, tagged, comm, message.pointer, status.pointer), "recv");
-    return task.resolve(receiveClaimed(target, type));
   }
 
   probe(source: number, tag: number): Envelope {
@@ -169,6 +170,10 @@ export class MpiChannel implements Channel, LibraryComm {
     const [from, tagged] = [sourceFor(source), tagFor(tag)];
     check(mpi.MPI_Iprobe(from, tagged, this.comm, answer.pointer, status.pointer), "probe");
     return answer.ints[0] ? envelope() : undefined;
+  }
+
+  hasStrangers(): boolean {
+    return this.#hasStrangers ??= findStrangers(this.comm, this.size);
   }
 
   nextGatherv(): number {
@@ -207,71 +212,25 @@ export class MpiChannel implements Channel, LibraryComm {
     return rank;
   }
 
-  derive({ color, key, whole, policy }: Derivation): MpiChannel | undefined {
-    const { comm } = this;
+  derive(derivation: Derivation): RawChannel | undefined {
+    const { comm } = this, { name } = derivation;
+    if (name === OPEN_FILE && this.hasStrangers()) {
+      throw needsOursError("open a file", "every rank has a part in that; use Deno.open");
+    }
     this.order.drain();
     // Only the nonblocking barrier can time out.
-    if (timeout !== Infinity) {
-      const subject = { describe: () => whole ? "dup()" : "split()" };
+    if (timeout !== Infinity && !this.hasStrangers()) {
+      const subject = { describe: () => `${name.name}()` };
       complete(track(mpi.MPI_Ibarrier(comm, request.pointer), new Transfer(subject, undefined)));
     }
-    const derived = withAssertion(policy.info.get(ASSERTED_KEY), (info, asserts) => {
-      if (whole) {
-        // Unlike MPI_Comm_dup, this passes on no assertion of the parent's.
-        check(mpi.MPI_Comm_dup_with_info(comm, info, made.pointer), "dup");
-        return made.handle;
-      }
-      check(mpi.MPI_Comm_split(comm, (color ?? MPI.UNDEFINED) | 0, key | 0, made.pointer), "split");
-      if (color === undefined) return undefined;
-      const part = made.handle;
-      if (asserts) check(mpi.MPI_Comm_set_info(part, info), "split");
-      return part;
-    });
-    return derived === undefined ? undefined : new MpiChannel(derived, this.maxTag, this.serial);
+    const derived = deriveComm(comm, derivation, false);
+    return derived === undefined ? undefined : new RawChannel(derived, this.maxTag, this.serial);
   }
 
   free(): void {
     if (!openChannels.delete(this)) return;
     for (const comm of [this.#parts, this.comm]) {
-      if (comm === undefined || comm === MPI.COMM_WORLD) continue;
-      made.handle = comm;
-      mpi.MPI_Comm_free(made.pointer);
+      if (comm !== undefined && comm !== MPI.COMM_WORLD) freeComm(comm);
     }
-  }
-}
-
-function startSend(
-  data: TypedArray,
-  length: number,
-  type: ElementType,
-  dest: number,
-  tag: number,
-  comm: Handle,
-  synchronous = false,
-): number {
-  const start = synchronous ? mpi.MPI_Issend : mpi.MPI_Isend;
-  return withCount(length, type, (count, datatype) => {
-    return start(raw(data), count, datatype, dest | 0, tag, comm, request.pointer);
-  });
-}
-
-/** Calls `use` with an info that holds the assertion. One that is too long to hold is left out. */
-function withAssertion<T>(
-  kinds: string | undefined,
-  use: (info: Handle, asserts: boolean) => T,
-): T {
-  check(mpi.MPI_Info_create(made.pointer), "make an info");
-  const info = made.handle;
-  // Open MPI refuses an empty value, which here means the same as "system".
-  const asserts = kinds !== undefined && kinds.length <= lib.MAX_INFO_VALUE;
-  try {
-    if (asserts) {
-      const value = cString(kinds.trim() || "system");
-      check(mpi.MPI_Info_set(info, cString(ASSERTED_KEY), value), `pass on ${ASSERTED_KEY}`);
-    }
-    return use(info, asserts);
-  } finally {
-    made.handle = info;
-    mpi.MPI_Info_free(made.pointer);
   }
 }

@@ -5,9 +5,11 @@ import {
   MAP_PRIVATE_ANONYMOUS_NORESERVE,
   PROT_READ_WRITE,
   viewAt,
-} from "../../../ffi/mpi/memory.ts";
-import { MpiError } from "../../core/errors.ts";
-import { native } from "./library.ts";
+} from "../../../../ffi/mpi/memory.ts";
+import { MpiError } from "../../../core/errors.ts";
+import { PAGE_BYTES } from "../datatypes.ts";
+import { native } from "../library.ts";
+import { TAKES_HUGE_RECEIVES } from "./network.ts";
 
 /** Address space, which costs memory only where a message lands. */
 export interface Reserve {
@@ -17,7 +19,7 @@ export interface Reserve {
   readonly pointer: Deno.PointerValue;
 }
 
-const MOST_BYTES = 2 ** 38;
+const MOST_BYTES = TAKES_HUGE_RECEIVES ? 2 ** 38 : 2 ** 32 - PAGE_BYTES;
 /** The nth reserve gets this over n, so that any number of them fit in the address space. */
 const SHARED_BYTES = 2 ** 42;
 /** A reserve that took no more than this keeps its pages, for the next receive. */
@@ -37,15 +39,17 @@ function map(bytes: number): Reserve | undefined {
 
 /** Whether the system grants a reserve that no message outgrows, as it does unless it is limited. */
 export function grantsFullReserve(): boolean {
-  const reserve = map(MOST_BYTES);
+  const reserve = TAKES_HUGE_RECEIVES ? map(MOST_BYTES) : undefined;
   if (reserve) unmap(reserve);
   return reserve !== undefined;
 }
 
+const lower = (bytes: number) => 2 ** (Math.ceil(Math.log2(bytes)) - 2);
+
 export function takeReserve(): Reserve {
   if (idle.length > 0) return idle.pop()!;
   const share = 2 ** Math.floor(Math.log2(SHARED_BYTES / (mapped + 1)));
-  for (let bytes = Math.min(share, MOST_BYTES); bytes >= KEPT_BYTES; bytes /= 4) {
+  for (let bytes = Math.min(share, MOST_BYTES); bytes >= KEPT_BYTES; bytes = lower(bytes)) {
     const reserve = map(bytes);
     if (reserve) return reserve;
   }

@@ -1,0 +1,230 @@
+// A communicator in a job that is all ours.
+
+import type { Handle } from "../../../../ffi/mpi/library.ts";
+import { Call, type Collectives } from "../../../calls/call.ts";
+import { type Channel, type Derivation, describeMatch } from "../../../calls/channel.ts";
+import type { Envelope, Received, SendMode } from "../../../calls/channel.ts";
+import { ALLREDUCE } from "../../../calls/operations.ts";
+import { CollectiveOrder } from "../../../calls/order.ts";
+import { NONE, packWord } from "../../../calls/signature.ts";
+import { type Located, onHost } from "../../../core/buffers.ts";
+import * as types from "../../../core/element_types.ts";
+import type { ElementType, TypedArray } from "../../../core/element_types.ts";
+import { builtinReduction } from "../../../core/reductions.ts";
+import type { MemoryPolicy } from "../../../cuda/policy.ts";
+import { failJob, jobStopped } from "../../../runtime/job.ts";
+import { progress } from "../../../runtime/progress.ts";
+import { DONE, PlainTask, type Task } from "../../../runtime/task.ts";
+import { complete, idle } from "../../../runtime/wait.ts";
+import { MpiCollectives } from "../collectives/component.ts";
+import { lend } from "../device.ts";
+import { largestTag } from "../library.ts";
+import { deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
+import { track } from "../requests.ts";
+import { Send, SMALL_SEND_BYTES, startSend } from "../send.ts";
+import { CheckedCollectives, QUICK_POLLS } from "./collectives.ts";
+import { At, Kind } from "./frame.ts";
+import type { Lane } from "./lane.ts";
+import { closeLane, nextLaneId, openLane } from "./lanes.ts";
+import { IN_FRAME } from "./mailbox.ts";
+import { envelopeOf, Receive } from "./receive.ts";
+import { DATA, pollWire, wire } from "./wire.ts";
+
+const { copyOf, elementTypeOf, FLOAT64 } = types;
+const LARGEST_TAG = largestTag();
+let lastDataTag = 0;
+
+/** Those that are left are freed when the rank ends: MPICH has only 2048 communicators. */
+export const derivedChannels: Set<CheckedChannel> = new Set();
+
+/** Runs an allreduce of one number, for the back end itself. */
+export function agreeOn(collectives: Collectives, value: number, how: "sum" | "max"): number {
+  const call = new Call(ALLREDUCE, true, FLOAT64, NONE), both = Float64Array.of(value);
+  call.reduction = builtinReduction(how)!;
+  call.word = packWord(ALLREDUCE, true, FLOAT64, call.reduction.code, NONE);
+  call.input = call.output = both;
+  call.length = call.inputLength = 1;
+  collectives.start(call);
+  complete(call);
+  return both[0]!;
+}
+
+export class CheckedChannel implements Channel, LibraryComm {
+  readonly backend = "mpi";
+  readonly sharesDevices = false;
+  readonly isAllOurs = true;
+  readonly blocksOutright = false;
+  readonly exposesTargets = true;
+  readonly maxTag = LARGEST_TAG;
+  readonly rank: number;
+  readonly size: number;
+  readonly order: CollectiveOrder = new CollectiveOrder();
+  collectives!: CheckedCollectives;
+
+  /** `comm` is for libmpi's collectives. */
+  constructor(readonly lane: Lane, readonly comm: Handle) {
+    this.rank = lane.rank;
+    this.size = lane.size;
+  }
+
+  offer(policy: MemoryPolicy, basic: Collectives): ReturnType<Channel["offer"]> {
+    const library = new MpiCollectives(this, policy, basic);
+    this.collectives = new CheckedCollectives(this.lane, this, library);
+    return { name: "mpi", reason: library.reason, collectives: this.collectives };
+  }
+
+  hasStrangers(): boolean {
+    return false;
+  }
+
+  send(
+    data: Located,
+    type: ElementType,
+    count: number,
+    dest: number,
+    tag: number,
+    mode: SendMode,
+  ): Task<void> {
+    return this.#send(Kind.Message, data, type, count, dest, tag, mode);
+  }
+
+  /** `mode` is the collective, for a part of one. */
+  #send(
+    kind: Kind,
+    data: Located,
+    type: ElementType,
+    count: number,
+    dest: number,
+    tag: number,
+    mode: SendMode | Call,
+  ): Task<void> {
+    const bytes = count * type.bytes;
+    if (bytes > SMALL_SEND_BYTES || mode === "ssend") {
+      return this.#sendLong(kind, data, type, count, dest, tag, mode);
+    }
+    const array = onHost(data) ? data : data.toArray(), { frame } = wire.draft, { ints } = frame;
+    if (count > 0) frame.put(0, array, type);
+    ints[At.Word] = type.code;
+    ints[At.Detail] = IN_FRAME;
+    ints[At.Bytes] = bytes;
+    this.lane.send(kind, tag, dest);
+    return DONE;
+  }
+
+  #sendLong(
+    kind: Kind,
+    data: Located,
+    type: ElementType,
+    count: number,
+    dest: number,
+    tag: number,
+    mode: SendMode | Call,
+  ): Task<void> {
+    // A blocking send to oneself must return before its receive can begin.
+    const isCopied = mode === "send" && dest === this.rank, { lane } = this;
+    const array = onHost(data)
+      ? (isCopied ? copyOf(data, type) : data)
+      : (isCopied ? undefined : lend(data)) ?? data.toArray();
+    const dataTag = lastDataTag = lastDataTag % LARGEST_TAG + 1, { frame } = wire.draft;
+    const describe = () =>
+      typeof mode === "string" ? `${mode}(dest ${dest}, tag ${tag})` : mode.describe();
+    frame.ints[At.Word] = type.code;
+    frame.ints[At.Detail] = dataTag;
+    frame.ints[At.Bytes] = 0;
+    frame.length = count;
+    lane.send(kind, tag, dest);
+    const code = startSend(
+      array,
+      count,
+      type,
+      lane.worldRank(dest),
+      dataTag,
+      DATA,
+      mode === "ssend",
+    );
+    const task = track(
+      code,
+      new Send(describe, array, onHost(data) || isCopied ? undefined : data),
+    );
+    return isCopied ? DONE : task;
+  }
+
+  recv(
+    target: Located | undefined,
+    type: ElementType,
+    capacity: number,
+    source: number,
+    tag: number,
+    verb: string,
+    blocking: boolean,
+  ): Task<Received> {
+    const receive = this.lane.messages.post(new Receive(target, type, capacity, source, tag, verb));
+    if (!blocking) return receive;
+    try {
+      for (let polls = QUICK_POLLS; polls > 0 && receive.waiting !== undefined; polls--) pollWire();
+    } catch (error) {
+      throw failJob(error);
+    }
+    return receive;
+  }
+
+  probe(source: number, tag: number): Envelope {
+    const subject = new PlainTask(`probe(${describeMatch(source, tag)})`);
+    for (let round = 0;; round = idle(round, subject)) {
+      const found = this.lane.messages.peek(source, tag);
+      if (found) return envelopeOf(found);
+    }
+  }
+
+  iprobe(source: number, tag: number): Envelope | undefined {
+    // Libraries look first and take in new messages afterwards, so one look in vain says nothing.
+    for (let fruitless = 0;; fruitless += progress() ? 0 : 1) {
+      const found = this.lane.messages.peek(source, tag);
+      if (found || fruitless === 2) return found && envelopeOf(found);
+    }
+  }
+
+  sendPart(call: Call, data: TypedArray, dest: number, tag: number): Task<void> {
+    const type = elementTypeOf(data)!;
+    return this.#send(Kind.Part, data, type, data.length, dest, partTag(tag), call);
+  }
+
+  recvPart(call: Call, target: TypedArray, source: number, tag: number): Task<Received> {
+    const type = elementTypeOf(target)!;
+    return this.lane.parts.post(
+      new Receive(target, type, target.length, source, partTag(tag), call),
+    );
+  }
+
+  worldRank(rank: number): number {
+    return this.lane.worldRank(rank);
+  }
+
+  derive(derivation: Derivation): CheckedChannel | undefined {
+    const { color, key, whole, exchange } = derivation;
+    const wishes = exchange(whole ? new Float64Array(0) : Float64Array.of(color ?? NaN, key));
+    const id = agreeOn(this.collectives, nextLaneId(), "max");
+    let { rank, size, members } = this.lane;
+    if (!whole) {
+      const ranks = Array.from({ length: size }, (_, peer) => peer)
+        .filter((peer) => wishes[2 * peer] === color)
+        .sort((a, b) => wishes[2 * a + 1]! - wishes[2 * b + 1]!);
+      [rank, size] = [ranks.indexOf(rank), ranks.length];
+      members = ranks.map((peer) => this.worldRank(peer));
+    }
+    const comm = deriveComm(this.comm, { ...derivation, key: rank }, true);
+    if (comm === undefined) return undefined;
+    const channel = new CheckedChannel(openLane(id, rank, size, members), comm);
+    derivedChannels.add(channel);
+    return channel;
+  }
+
+  free(): void {
+    if (jobStopped() || !derivedChannels.delete(this)) return;
+    closeLane(this.lane);
+    freeComm(this.comm);
+  }
+}
+
+/** Keeps a part's tag within an int, and from meaning any tag. */
+const partTag = (tag: number) => tag % 2 ** 31;
