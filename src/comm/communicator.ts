@@ -18,6 +18,8 @@ import * as collectives from "./collectives.ts";
 import type { CollectiveOptions } from "./collectives.ts";
 import type { Context } from "./context.ts";
 import { derive } from "./derive.ts";
+import { exactDot, exactSum } from "./exact.ts";
+import { findExtreme } from "./extremes.ts";
 import { CartesianGrid, type GridOf } from "./grid.ts";
 import { type ObjectCommunicator, Objects } from "./objects.ts";
 import type {
@@ -29,7 +31,8 @@ import type {
   RecvCountsOptions,
 } from "./options.ts";
 import type { RecvOptions, RootOptions, SendCountsOptions, SendOptions } from "./options.ts";
-import type { SendrecvOptions } from "./options.ts";
+import type { PersistentRequest, SendrecvOptions } from "./options.ts";
+import { recvInit, sendInit } from "./persistent.ts";
 import * as messages from "./messages.ts";
 import type { Target } from "./messages.ts";
 
@@ -101,7 +104,15 @@ export class Communicator implements Disposable {
     return { ...policy.stats, messagesSent, bytesSent };
   }
 
-  /** Sends a buffer, which may be reused on return. Up to 4 KiB, it never waits for the receive. */
+  /**
+   * Sends a buffer, which may be reused on return. Up to 4 KiB, it never waits for the receive.
+   *
+   * @example Rank 0 sends three numbers to rank 1
+   * ```ts
+   * if (comm.rank === 0) comm.send(Float64Array.of(1, 2, 3), 1, { tag: 7 });
+   * if (comm.rank === 1) console.log(comm.recv(Float64Array, { source: 0, tag: 7 }).data);
+   * ```
+   */
   send(data: Data, dest: number, options?: SendOptions): void {
     send(this.#context, "send", data, dest, options);
   }
@@ -111,9 +122,38 @@ export class Communicator implements Disposable {
     send(this.#context, "ssend", data, dest, options);
   }
 
-  /** Starts a send. Leave the buffer alone, and never transfer it, until the request has ended. */
+  /** Starts a send. Leave the buffer alone until the request has ended. */
   isend(data: Data, dest: number, options?: SendOptions): MpiRequest<void> {
     return send(this.#context, "isend", data, dest, options)!;
+  }
+
+  /** Starts a send that ends only once its receive has started. */
+  issend(data: Data, dest: number, options?: SendOptions): MpiRequest<void> {
+    return send(this.#context, "issend", data, dest, options)!;
+  }
+
+  /**
+   * Describes an `isend` once, for `start` to make many times.
+   *
+   * @example Pass the same buffers on in every step
+   * ```ts
+   * const [outgoing, incoming] = [new Float64Array(8), new Float64Array(8)];
+   * using sending = comm.sendInit(outgoing, (comm.rank + 1) % comm.size);
+   * using receiving = comm.recvInit(incoming);
+   * for (let step = 0; step < 3; step++) {
+   *   outgoing.fill(step);
+   *   const requests = [receiving.start(), sending.start()];
+   *   for (const request of requests) request.wait();
+   * }
+   * ```
+   */
+  sendInit(data: Data, dest: number, options?: SendOptions): PersistentRequest {
+    return sendInit(this.#context, data, dest, options);
+  }
+
+  /** Describes an `irecv` once, for `start` to make many times. */
+  recvInit<D extends Data>(target: D, options?: RecvOptions): PersistentRequest<Message<D>> {
+    return recvInit(this.#context, target, options);
   }
 
   /** Receives a message into a new array of its length. */
@@ -126,7 +166,16 @@ export class Communicator implements Disposable {
 
   /** Starts receiving into a new array. */
   irecv<T extends TypedArray>(target: ArrayType<T>, options?: RecvOptions): MpiRequest<Message<T>>;
-  /** Starts receiving into a buffer. */
+  /**
+   * Starts receiving into a buffer.
+   *
+   * @example Work while a message is on its way
+   * ```ts
+   * const incoming = comm.irecv(new Int32Array(1));
+   * comm.send(Int32Array.of(comm.rank), (comm.rank + 1) % comm.size);
+   * const { data, source } = await incoming; // or incoming.wait()
+   * ```
+   */
   irecv<D extends Data>(target: D, options?: RecvOptions): MpiRequest<Message<D>>;
   irecv(target: Target, options?: RecvOptions): unknown {
     return receive(this.#context, false, target, options);
@@ -165,7 +214,15 @@ export class Communicator implements Disposable {
     return collective(this.#context, row.BARRIER, true);
   }
 
-  /** Fills `data` with the root's, and returns it. */
+  /**
+   * Fills `data` with the root's, and returns it.
+   *
+   * @example Every rank gets rank 0's settings
+   * ```ts
+   * const settings = comm.rank === 0 ? Float64Array.of(0.01, 500) : new Float64Array(2);
+   * const [timeStep, steps] = comm.bcast(settings);
+   * ```
+   */
   bcast<D extends Data>(data: D, options?: RootOptions): D {
     return collective(this.#context, row.BCAST, true, data, undefined, options);
   }
@@ -188,14 +245,45 @@ export class Communicator implements Disposable {
   allreduce(value: number, op: BuiltinOp): number;
   /** `allreduce` on one Int64. */
   allreduce(value: bigint, op: BuiltinOp): bigint;
-  /** Folds every rank's data in rank order, and gives all of them the result. */
+  /** The least or greatest value, and the lowest rank that has it. NaN wins. */
+  allreduce(value: number, op: "minloc" | "maxloc"): { value: number; rank: number };
+  /**
+   * Folds every rank's data in rank order, and gives all of them the result.
+   *
+   * @example Add up a gradient in place
+   * ```ts
+   * const gradient = new Float32Array(1000).fill(comm.rank);
+   * comm.allreduce(gradient, "sum", { into: gradient });
+   * ```
+   */
   allreduce<D extends Data, I extends Data = D>(
     data: D,
     op: Op<D>,
     options?: IntoOptions<I>,
   ): NoInfer<I>;
   allreduce(data: Data | number | bigint, op: unknown, options?: CollectiveOptions): unknown {
+    if ((op === "minloc" || op === "maxloc") && typeof data === "number") {
+      return findExtreme(this.#context, data, op, options);
+    }
     return collective(this.#context, row.ALLREDUCE, true, data, op, options);
+  }
+
+  /**
+   * Collective. The exact sum of all ranks' terms, rounded once, so it has the same bits on any
+   * number of ranks.
+   *
+   * @example Adding these in order would give 0
+   * ```ts
+   * const count = comm.exactSum(Float64Array.of(1e100, 1, -1e100)); // comm.size
+   * ```
+   */
+  exactSum(terms: Float64Array | Float32Array): number {
+    return exactSum(this.#context, terms);
+  }
+
+  /** Collective. `exactSum` of the products `a[i] * b[i]`, each rounded to a Float64 first. */
+  exactDot(a: Float64Array, b: Float64Array): number {
+    return exactDot(this.#context, a, b);
   }
 
   /** `scan` on one Float64. */
@@ -212,7 +300,15 @@ export class Communicator implements Disposable {
     return collective(this.#context, row.SCAN, true, data, op, options);
   }
 
-  /** `exscan` on one Float64. */
+  /**
+   * `exscan` on one Float64.
+   *
+   * @example Where this rank's items start among all the ranks' items
+   * ```ts
+   * const itemCount = 10 + comm.rank;
+   * const first = comm.exscan(itemCount, "sum");
+   * ```
+   */
   exscan(value: number, op: BuiltinOp): number;
   /** `exscan` on one Int64. */
   exscan(value: bigint, op: BuiltinOp): bigint;
@@ -261,7 +357,14 @@ export class Communicator implements Disposable {
     return collective(this.#context, row.GATHERV, true, data, undefined, options);
   }
 
-  /** `allgather` for data whose length differs between ranks. */
+  /**
+   * `allgather` for data whose length differs between ranks.
+   *
+   * @example Rank r gives r elements
+   * ```ts
+   * const { data, counts } = comm.allgatherv(new Int32Array(comm.rank).fill(comm.rank));
+   * ```
+   */
   allgatherv<D extends Data, I extends Data = D>(
     data: D,
     options?: RecvCountsOptions & IntoOptions<I>,
@@ -269,7 +372,16 @@ export class Communicator implements Disposable {
     return collective(this.#context, row.ALLGATHERV, true, data, undefined, options);
   }
 
-  /** `alltoall` with `sendCounts[r]` elements for rank r. */
+  /**
+   * `alltoall` with `sendCounts[r]` elements for rank r.
+   *
+   * @example Send all keys to the last rank
+   * ```ts
+   * const keys = Uint32Array.of(3, 5, 8);
+   * const sendCounts = new Array(comm.size).fill(0).with(-1, keys.length);
+   * const { data: mine } = comm.alltoallv(keys, sendCounts);
+   * ```
+   */
   alltoallv<D extends Data, I extends Data = D>(
     data: D,
     sendCounts: ArrayLike<number>,
@@ -290,7 +402,15 @@ export class Communicator implements Disposable {
     return collective(this.#context, row.SCATTER, true, data, target, options);
   }
 
-  /** `scatter` for blocks whose lengths differ, in a new array. */
+  /**
+   * `scatter` for blocks whose lengths differ, in a new array.
+   *
+   * @example Deal out ten rows as evenly as they go
+   * ```ts
+   * const rows = comm.rank === 0 ? new Float64Array(10) : undefined;
+   * const mine = comm.scatterv(rows, Float64Array);
+   * ```
+   */
   scatterv<T extends TypedArray>(
     data: Data | undefined,
     target: ArrayType<T>,
@@ -446,7 +566,15 @@ export class Communicator implements Disposable {
     );
   }
 
-  /** Collective. Ranks of one color form a communicator, ordered by `key` and then by rank. */
+  /**
+   * Collective. Ranks of one color form a communicator, ordered by `key` and then by rank.
+   *
+   * @example Even and odd ranks add up apart
+   * ```ts
+   * using half = comm.split(comm.rank % 2);
+   * const total = half.allreduce(comm.rank, "sum");
+   * ```
+   */
   split(color: number, options?: InfoOptions & { key?: number }): Communicator;
   /** Collective. A rank whose color is undefined joins none. */
   split(

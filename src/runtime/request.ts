@@ -1,6 +1,13 @@
 import { describe, MpiError } from "../core/errors.ts";
-import { addWaiter, forgetWaitersOfEnded, isAwaiting, removeWaiter, Waiter } from "./await.ts";
-import { captureStack } from "./call_site.ts";
+import {
+  addWaiter,
+  beginAwait,
+  forgetWaitersOfEnded,
+  isAwaiting,
+  removeWaiter,
+  Waiter,
+} from "./await.ts";
+import { Endings } from "./endings.ts";
 import * as requests from "./pending.ts";
 import type { Completion, Owner } from "./pending.ts";
 import { progress } from "./progress.ts";
@@ -10,7 +17,7 @@ import * as tasks from "./task.ts";
 import type { Task, Waitable } from "./task.ts";
 import * as waiting from "./wait.ts";
 
-const { activity, pending } = requests;
+const { activity, pending, refuseInCombine } = requests;
 const { DONE, PlainTask } = tasks;
 const { block, blockBriefly, idle } = waiting;
 const { isArray } = Array;
@@ -182,6 +189,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
     if (requests.length === 0) {
       throw new RangeError("Cannot waitAny: requests is empty; pass at least one request");
     }
+    if (activity.combining) refuseInCombine();
     // Without this, requests that end as they start would keep the others from being looked at.
     progress();
     let index = MpiRequest.#firstEnded(requests);
@@ -195,6 +203,28 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
     const request = requests[index]!;
     request.#turn = clock.endings = clock.endings + 1 | 0;
     return { index, value: request.wait() as Awaited<R[number]> };
+  }
+
+  /**
+   * Gives each request's index and result once, in the order in which they end. `for` blocks, and
+   * `for await` leaves the event loop free. A request that failed throws when its turn comes.
+   *
+   * @example Use each rank's message as soon as it has come
+   * ```ts
+   * const requests = Array.from({ length: comm.size }, (_, source) => comm.irecv(Int32Array, { source }));
+   * for (let dest = 0; dest < comm.size; dest++) comm.send(Int32Array.of(comm.rank), dest);
+   * for (const { index, value } of MpiRequest.completed(requests)) console.log(index, value.data);
+   * ```
+   */
+  static completed<T>(
+    requests: readonly MpiRequest<T>[],
+  ): Iterable<{ index: number; value: T }> & AsyncIterable<{ index: number; value: T }> {
+    MpiRequest.#check("completed", requests);
+    const own = [...requests];
+    const endings = new Endings(own.map((request) => request.#task), (i) => own[i]!.wait());
+    const inTurn = [...own.keys()].sort((a, b) => own[a]!.#turn - own[b]!.#turn | 0);
+    for (const index of inTurn) onRequestEnd(own[index]!, () => endings.noteEnd(index));
+    return endings;
   }
 
   static #firstEnded(requests: readonly MpiRequest[]): number {
@@ -215,7 +245,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
 
   /** Whether the operation has ended, so that `wait()` would return or throw at once. */
   test(): boolean {
-    if (!this.#task.done) progress();
+    if (!this.#task.done && !activity.combining) progress();
     return this.#task.done;
   }
 
@@ -230,11 +260,11 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   /** Going through the event loop costs 25 µs or more, so a reply that is nearly here is worth a look. */
   static #look(request: MpiRequest): Error | undefined {
     try {
-      if (!request.#task.done && !isAwaiting()) blockBriefly(request.#task);
+      if (!request.#task.done && !isAwaiting() && !activity.combining) blockBriefly(request.#task);
     } catch {
       // The job has stopped, which the wait will report.
     }
-    return request.#task.done ? undefined : captureStack();
+    return request.#task.done ? undefined : beginAwait();
   }
 
   /** `stack` says where the user awaits it. */
@@ -255,7 +285,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
   /** As `Promise.prototype.then`. */
   get then(): Promise<T>["then"] {
     // `await` reads this property while the user's code is on the stack, but calls it later.
-    const stack = MpiRequest.#look(this);
+    const stack = #task in this ? MpiRequest.#look(this) : undefined;
     return (onFulfilled, onRejected) =>
       MpiRequest.#promise(this, stack).then(onFulfilled, onRejected);
   }
@@ -287,9 +317,15 @@ function cancelledError(task: Task): MpiError {
   return new MpiError("CANCELLED", `The request ${task.describe()} was cancelled`, { rank });
 }
 
+const NAMED_REQUESTS = 8;
+
 function anyOf(tasks: () => Task[]): Waitable {
   return {
-    describe: () => `waitAny of ${tasks().map((task) => task.describe()).join(", ")}`,
+    describe() {
+      const all = tasks(), named = all.slice(0, NAMED_REQUESTS).map((task) => task.describe());
+      const more = all.length > named.length ? `, and ${all.length - named.length} more` : "";
+      return `waitAny of ${named.join(", ")}${more}`;
+    },
     missingRanks: () =>
       [...new Set(tasks().flatMap((task) => task.missingRanks()))].sort((a, b) => a - b),
   };
