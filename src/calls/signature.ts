@@ -21,6 +21,7 @@ export interface Signature {
 const NONBLOCKING = 1 << 7;
 export const TYPE_SHIFT = 8, REDUCTION_SHIFT = 12;
 
+export const operationIn = (word: number): Operation => OPERATIONS[word & 127]!;
 export const isBlocking = (word: number): boolean => (word & NONBLOCKING) === 0;
 
 /** A root needs 16 bits at most where signatures are compared, and is cut to that elsewhere. */
@@ -38,7 +39,7 @@ export function packWord(
 
 /** Writes a call as in `allreduce(Float32Array[4], sum)`. */
 export function describeCall({ word, length }: Signature, root = (word >>> 16) - 1): string {
-  const operation = OPERATIONS[word & 127]!, type = ELEMENT_TYPES[word >> TYPE_SHIFT & 15]!;
+  const operation = operationIn(word), type = ELEMENT_TYPES[word >> TYPE_SHIFT & 15]!;
   const reduction = REDUCTION_NAMES[(word >> REDUCTION_SHIFT & 15) - 1];
   const parts: string[] = [];
   if (operation.carriesData && type !== OBJECT) {

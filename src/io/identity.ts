@@ -4,12 +4,12 @@ import { MpiError } from "../core/errors.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import { agree, systemCall, type Team } from "./team.ts";
 
-export interface Identity {
+interface Identity {
   readonly inode: number | null;
   readonly size: number;
-  readonly modified: number | undefined;
-  /** Whether this rank has given the file a time that no other has. */
-  readonly isStamped: boolean;
+  readonly born: number;
+  readonly changed: number;
+  readonly modified: number;
 }
 
 const PIECE_BYTES = 2 ** 20;
@@ -18,7 +18,7 @@ const PIECE_BYTES = 2 ** 20;
  * Gives a file a random time, since inode numbers prove little between hosts. Returns what undoes
  * that, or undefined if it is not allowed.
  */
-export function stamp(file: Deno.FsFile): (() => void) | undefined {
+function stamp(file: Deno.FsFile): (() => void) | undefined {
   const { atime, mtime, isFile } = file.statSync();
   if (!isFile || !atime || !mtime) return undefined;
   try {
@@ -26,19 +26,25 @@ export function stamp(file: Deno.FsFile): (() => void) | undefined {
   } catch {
     return undefined;
   }
-  let isRestored = false;
-  return () => {
-    if (!isRestored) file.utimeSync(atime, mtime);
-    isRestored = true;
+  return () => file.utimeSync(atime, mtime);
+}
+
+function identityOf(file: Deno.FsFile): Identity {
+  const { ino, size, birthtime, ctime, mtime, isFile } = file.statSync();
+  // A device, such as /dev/null, is each host's own.
+  if (!isFile) return { inode: null, size: 0, born: 0, changed: 0, modified: 0 };
+  return {
+    inode: ino,
+    size,
+    born: Number(birthtime),
+    changed: Number(ctime),
+    modified: Number(mtime),
   };
 }
 
-export function identityOf(file: Deno.FsFile, isStamped: boolean): Identity {
-  const { ino, size, mtime, isFile } = file.statSync();
-  // A device, such as /dev/null, is each host's own.
-  if (!isFile) return { inode: null, size: 0, modified: undefined, isStamped };
-  return { inode: ino, size, modified: mtime?.getTime(), isStamped };
-}
+/** Somebody else may have written to it between the two looks. */
+const isLaterLook = (later: Identity, first: Identity) =>
+  later.inode === first.inode && later.born === first.born && later.changed >= first.changed;
 
 function fingerprintOf(file: Deno.FsFile): number {
   const bytes = new Uint8Array(PIECE_BYTES), words = new Int32Array(bytes.buffer);
@@ -57,23 +63,35 @@ function fingerprintOf(file: Deno.FsFile): number {
   return hash;
 }
 
-/** Collective. Copies serve for reading, if they are equal, which takes reading them whole. */
-export function checkOneFile(
+/**
+ * Collective. Has every rank `open` the file, which rank 0 has made. Copies serve for reading, if they
+ * are equal, which takes reading them whole.
+ */
+export function joinOneFile(
   team: Team,
   path: string,
-  file: Deno.FsFile,
   writes: boolean,
-  identities: readonly Identity[],
+  open: () => Deno.FsFile,
 ): void {
-  const first = identities[0]!, action = `open "${path}"`;
-  let other = identities.findIndex(({ inode, size, modified }) =>
-    size !== first.size || modified !== first.modified ||
-    (!first.isStamped && inode !== first.inode)
+  const action = `open "${path}"`;
+  let restore: (() => void) | undefined, identities: Identity[];
+  const [first, isStamped] = agree(team, "openFile", () => {
+    if (team.rank !== 0) return undefined;
+    if (writes) restore = stamp(open());
+    return [identityOf(open()), restore !== undefined] as const;
+  })[0]!;
+  try {
+    identities = agree(team, "openFile", () => identityOf(open()));
+  } finally {
+    if (isStamped) agree(team, "openFile", () => restore?.());
+  }
+  let other = identities.findIndex((each) =>
+    !isLaterLook(each, first) && !(isStamped && each.modified === first.modified)
   );
   if (other >= 0 && !writes) {
     other = identities.findIndex(({ size }) => size !== first.size);
     if (other < 0) {
-      const hashes = agree(team, "openFile", () => systemCall(action, () => fingerprintOf(file)));
+      const hashes = agree(team, "openFile", () => systemCall(action, () => fingerprintOf(open())));
       other = hashes.findIndex((hash) => hash !== hashes[0]);
     }
   }

@@ -4,7 +4,7 @@ import type { InfoInit } from "../core/info.ts";
 import { checkOptions } from "../core/options.ts";
 import { setup } from "../runtime/rank_state.ts";
 import { Handle } from "./handle.ts";
-import { checkOneFile, type Identity, identityOf, stamp } from "./identity.ts";
+import { joinOneFile } from "./identity.ts";
 import { agree, checkSame, systemCall, type Team } from "./team.ts";
 
 /** The flags mean what they mean to `Deno.open`, and take effect once, before any rank goes on. */
@@ -84,25 +84,19 @@ export function openTogether(team: Team, request: OpenRequest): Handle {
     return `"${path}" with ${flags.join(", ")}`;
   });
   checkSame("open a file", "opened", requests);
-  const spansProcesses = setup.threads < team.size, writes = flags.includes("write");
-  let handle: Handle | undefined, restore: (() => void) | undefined;
+  let handle: Handle | undefined;
   const open = (flags: readonly Flag[]) => {
     handle ??= systemCall(action, () => openLocally(path, flags));
   };
   try {
-    agree(team, "openFile", () => {
-      if (team.rank !== 0) return;
-      open(flags);
-      if (spansProcesses && writes) restore = stamp(handle!.file);
-    });
-    const identities = agree(team, "openFile", () => {
+    agree(team, "openFile", () => team.rank === 0 ? open(flags) : undefined);
+    const join = () => {
       open(flags.filter((flag) => flag === "read" || flag === "write"));
-      return spansProcesses ? identityOf(handle!.file, restore !== undefined) : undefined;
-    });
-    restore?.();
-    if (spansProcesses) checkOneFile(team, path, handle!.file, writes, identities as Identity[]);
+      return handle!.file;
+    };
+    if (setup.threads >= team.size) agree(team, "openFile", () => void join());
+    else joinOneFile(team, path, flags.includes("write"), join);
   } catch (error) {
-    restore?.();
     handle?.file.close();
     throw error;
   }

@@ -11,7 +11,7 @@ import { testUnless } from "../support/skip.ts";
 import { repoPath } from "../support/subprocess.ts";
 import { absenceOf, runSeries } from "./contestants.ts";
 import { documents } from "./documents.ts";
-import { missedCells } from "./libmpi_tables.ts";
+import { libmpiVerdicts } from "./libmpi_tables.ts";
 import { withBlock } from "./pages.ts";
 import { makeCallCell } from "./programs/call_cells.ts";
 import { figureOf, turnsOf } from "./rounds.ts";
@@ -82,12 +82,20 @@ Deno.test("verdicts() takes the worst growth, and each count of ranks on a busy 
   ]);
 });
 
-Deno.test("missedCells() judges a small call by a difference and a large one by a ratio", () => {
-  const missed = (cell, c, ours, python) =>
-    missedCells({ libraries: { any: { [cell]: { c, ours, python } } } });
-  assertEquals([missed("bcast:8", 1, 1.2, 2), missed("bcast:65536", 100, 104, 90)], [0, 0]);
-  assertEquals([missed("bcast:8", 10, 10.4, 20), missed("bcast:65536", 1, 1.2, 2)], [1, 1]);
-  assertEquals(missed("bcast:8", 1, 1.2, 1.1), 1, "a small call must beat mpi4py");
+Deno.test("libmpiVerdicts() holds small calls to each limit, and large ones to their mean", () => {
+  const missed = (calls, more = {}) =>
+    libmpiVerdicts({ calls, ...more }).filter(({ met }) => !met).map(({ target }) => target);
+  const small = (c, ours, python, unchecked) => ({ "bcast:16": { c, ours, python, unchecked } });
+  const large = (...ratios) =>
+    Object.fromEntries(ratios.map((ours, i) => [`bcast:${65536 << i}`, { c: 1, ours }]));
+  assertEquals(missed({ ...small(1, 2.4, 3, 1.4), ...large(0.9, 1.3) }), []);
+  for (
+    const calls of [small(1, 2.6, 3, 1), small(1, 2, 1.9, 1), small(1, 2, 3, 1.6), large(1, 1.3)]
+  ) {
+    assertEquals(missed(calls).length, 1);
+  }
+  assertEquals(missed({}, { programs: { stencil: { c: [2, 1], ours: [4, 3] } } }).length, 1);
+  assertEquals(missed({}, { flood: [1, 30] }).length, 1);
 });
 
 Deno.test("figureOf() takes a whole program's best round, and a call's median", () => {

@@ -3,6 +3,7 @@
 import { assert, assertEquals, assertLess, assertMatch, assertObjectMatch } from "@std/assert";
 import { assertStringIncludes } from "@std/assert";
 import { runScript, succeeded } from "../support/subprocess.ts";
+import { PASSED } from "./programs/failures.ts";
 import { codeOf, FAULTS } from "./programs/faults.ts";
 
 const PROGRAM = new URL("./programs/failures.ts", import.meta.url);
@@ -103,14 +104,7 @@ const CHECKS = {
       assertEquals(error.code, "MISMATCH");
       const named = [...error.message.matchAll(/rank (\d)/g)].map(([, rank]) => Number(rank));
       assert(new Set(named).size === 2 && named.includes(victim));
-      const passed = {
-        operation: ["reduce", "gather"],
-        root: ["root 0", "root 1"],
-        type: ["Float32Array", "Int32Array"],
-        length: [`${length}`, `${length + 1}`],
-        reduction: ["sum", "max"],
-      };
-      for (const text of passed[how]) assertStringIncludes(error.message, text);
+      for (const text of PASSED(length)[how]) assertStringIncludes(error.message, text);
     },
   },
   "a DEADLOCK lists each rank's call, peer, tag and line": {

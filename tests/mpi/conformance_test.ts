@@ -1,6 +1,6 @@
 // The suite of the threads back end, unchanged. Ranks that wait in libmpi hold on to their cores,
 // so each job varies one more thing instead of repeating everything.
-import { assertMatch } from "@std/assert";
+import { assertEquals, assertMatch } from "@std/assert";
 import { NO_STAND_IN, standInEnv } from "../support/cudart/build.ts";
 import { testUnless } from "../support/skip.ts";
 import { succeeded } from "../support/subprocess.ts";
@@ -18,6 +18,7 @@ const JOBS = [
   [OPEN_MPI, 4, "--seed=1"],
   [MPICH, 3, "--seed=2"],
   [OPEN_MPI, 2, "--timeout=60000"],
+  [OPEN_MPI, 3, "--peers=any"],
   [STANDARD_ABI, 2, "--reproducible"],
 ] as const;
 
@@ -29,8 +30,17 @@ for (const [library, ranks, option] of JOBS) {
 for (const library of [OPEN_MPI, MPICH]) {
   const name = `under ${library.name}, buffers may be longer than a count can say`;
   const env = { MPI4DENO_TUNING: "largest_count:1000" };
-  const args = ["--depth=0", "--max-bytes=40000"];
+  // Unchecked, that takes the large-count calls, which only MPICH has.
+  const args = ["--depth=0", "--max-bytes=40000", `--peers=${library === MPICH ? "any" : "ours"}`];
   testUnless(library.missing, name, () => conforms(library, 2, args, env));
+}
+
+for (const [library, ranks] of [[OPEN_MPI, 5], [MPICH, 2]] as const) {
+  testUnless(library.missing, `a random program passes under ${library.name}`, async () => {
+    const args = [`--seed=${ranks}`, "--steps=300", "--max-bytes=40000"];
+    const { stdout, stderr } = succeeded(await library.job(ranks, "tests/fuzz/main.ts", args));
+    assertEquals(stdout + stderr, `300 steps passed on ${ranks} ranks (mpi)\n`);
+  });
 }
 
 // The stand-in's device addresses cannot be read, so one that reached libmpi would crash it.

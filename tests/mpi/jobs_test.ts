@@ -1,7 +1,7 @@
 import { assert, assertEquals, assertLess, assertMatch, assertStringIncludes } from "@std/assert";
 import { NO_STAND_IN, standInEnv } from "../support/cudart/build.ts";
 import { testUnless } from "../support/skip.ts";
-import { repoPath, run, succeeded, tempDir } from "../support/subprocess.ts";
+import { repoPath, succeeded, tempDir } from "../support/subprocess.ts";
 import { denoCommand, linesOf, MPICH, OPEN_MPI, STANDARD_ABI } from "./libraries.ts";
 
 const program = (name: string) => `tests/mpi/programs/${name}`;
@@ -12,7 +12,7 @@ for (const library of [OPEN_MPI, MPICH]) {
 
   test("the promises hold that libmpi alone does not keep", async () => {
     const { stdout, stderr } = succeeded(await library.job(3, program("promises.ts")));
-    assertEquals([stdout, stderr], ["9 promises kept\n", ""]);
+    assertEquals([stdout, stderr], ["9 promises kept\n".repeat(2), ""]);
   });
 
   test("a short receive takes none of a limited address space", async () => {
@@ -57,15 +57,13 @@ for (const library of [OPEN_MPI, MPICH]) {
 
   test("assertions reach the library, and device pointers one that asks for them", async () => {
     using directory = tempDir();
-    const spy = `${directory.path}/libspy.so`, { prefix } = library.install;
-    const flags = ["-shared", "-fPIC", "-w", `-I${prefix}/include`, `-Wl,-rpath,${prefix}/lib`];
-    succeeded(await run("cc", [...flags, repoPath(program("spy.c")), library.path, "-o", spy]));
+    const spy = await library.wrap("spy.c", directory.path);
     const env = { ...await standInEnv(), MPI4DENO_LIBMPI: spy };
     const lines = linesOf(succeeded(await library.job(1, program("spied_on.ts"), [], { env })));
     const address = lines.find((line) => line.startsWith("memory at"))?.split(" ")[2];
     assertEquals(lines, [
       "the world provides mpi,system,cuda",
-      ...["dup asserts cuda:device", "dup asserts nothing", "dup asserts nothing"],
+      ...["dup asserts cuda:device,system", "dup asserts nothing", "dup asserts nothing"],
       "set_info asserts system",
       ...["memory", "bcast", "ssend"].map((what) => `${what} at ${address}`),
       "0 bytes staged",
@@ -75,8 +73,11 @@ for (const library of [OPEN_MPI, MPICH]) {
 
 // An MPICH that has the standard ABI is new enough for the option.
 testUnless(STANDARD_ABI.missing, "the launcher can request memory kinds", async () => {
-  const command = ["-memory-alloc-kinds", "mpi:alloc_mem", ...denoCommand(program("kinds.ts"))];
-  assertEquals(succeeded(await MPICH.mpiexec(1, command)).stdout, "mpi,system,mpi:alloc_mem\n");
+  for (const [library, dashes] of [[MPICH, "-"], [OPEN_MPI, "--"]] as const) {
+    const request = [`${dashes}memory-alloc-kinds`, "mpi:alloc_mem"];
+    const outcome = await library.mpiexec(1, [...request, ...denoCommand(program("kinds.ts"))]);
+    assertEquals(succeeded(outcome).stdout, "mpi,system,mpi:alloc_mem\n");
+  }
 });
 
 testUnless(OPEN_MPI.missing ?? MPICH.missing, "another launcher's library is named", async () => {
@@ -85,4 +86,9 @@ testUnless(OPEN_MPI.missing ?? MPICH.missing, "another launcher's library is nam
   assert(code !== 0 && !stdout.includes("Hello"));
   assertStringIncludes(stderr, `Hydra started 2 ranks, but ${OPEN_MPI.path} (Open MPI `);
   assertMatch(stderr, /sees 1; set \$MPI4DENO_LIBMPI/);
+
+  env.MPI4DENO_LIBMPI = MPICH.path;
+  const reversed = await OPEN_MPI.job(2, "examples/hello.ts", [], { env });
+  assert(reversed.code !== 0 && !reversed.stdout.includes("Hello"));
+  assertStringIncludes(reversed.stderr, `Open MPI started 2 ranks, but ${MPICH.path} (MPICH `);
 });

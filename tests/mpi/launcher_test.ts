@@ -1,7 +1,7 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes } from "@std/assert";
 import { detectLauncher } from "../../src/backends/libmpi/launcher.ts";
 import { testUnless } from "../support/skip.ts";
-import { runDeno, runScript, succeeded } from "../support/subprocess.ts";
+import { runDeno, runScript, succeeded, tempDir } from "../support/subprocess.ts";
 import { MPICH } from "./libraries.ts";
 
 const detectIn = (env: Record<string, string>) => detectLauncher((variable) => env[variable]);
@@ -29,6 +29,33 @@ Deno.test("detectLauncher() takes neither a batch script nor a step of one task 
   }
 });
 
+Deno.test("detectLauncher() overlooks no launcher of several processes", () => {
+  const found = [
+    { PMI_SIZE: "4", PMI_RANK: "0" },
+    { PMIX_RANK: "0" },
+    { PALS_RANKID: "0", PALS_LOCAL_SIZE: "4" },
+    { FLUX_JOB_SIZE: "4", FLUX_TASK_RANK: "0", ...SLURM_STEP },
+    { PMI_SIZE: "1" },
+    { FLUX_JOB_SIZE: "1", FLUX_TASK_RANK: "0" },
+  ].map((env) => detectIn(env)?.name);
+  assertEquals(found, ["A PMI launcher", "A PMI launcher", "PALS", "Flux", undefined, undefined]);
+});
+
+testUnless(MPICH.missing, "a launcher whose variables are denied is an error", async () => {
+  const flags = ["-A", "--deny-env"];
+  const { code, stdout, stderr } = await MPICH.job(1, "examples/hello.ts", [], { flags });
+  assert(code !== 0 && !stdout.includes("Hello"));
+  assertMatch(stderr, /hydra_pmi_proxy started this process.*--allow-env/);
+});
+
+testUnless(MPICH.missing, "a library with no version in its name is found", async () => {
+  using directory = tempDir();
+  Deno.symlinkSync(MPICH.path, `${directory.path}/libmpi.so.0`);
+  const env = { ...SLURM_STEP, LD_LIBRARY_PATH: directory.path, PATH: "" };
+  const { stderr } = await runScript("examples/hello.ts", [], { env });
+  assertMatch(stderr, /Slurm started 8 ranks, but .*libmpi/);
+});
+
 Deno.test("a program that is not under a launcher loads only the detection", async () => {
   const { modules } = JSON.parse(succeeded(await runDeno(["info", "--json", "mod.ts"])).stdout);
   const root = new URL("../../", import.meta.url).href, loaded = new Set([`${root}mod.ts`]);
@@ -42,6 +69,7 @@ Deno.test("a program that is not under a launcher loads only the detection", asy
   const paths = [...loaded].map((specifier) => specifier.replace(root, ""));
   assertEquals(paths.filter((path) => /\b(lib)?mpi\//.test(path)).sort(), [
     "ffi/mpi/environment.ts",
+    "ffi/mpi/system.ts",
     "src/backends/libmpi/launcher.ts",
   ]);
 });

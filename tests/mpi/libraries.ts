@@ -2,12 +2,14 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { MPI_INSTALLS, type MpiInstall } from "../support/mpi_installs.ts";
-import { denoRunArgs, type Outcome, repoPath, run } from "../support/subprocess.ts";
+import { denoRunArgs, type Outcome, repoPath, run, succeeded } from "../support/subprocess.ts";
 
 export interface JobOptions {
   env?: Record<string, string>;
   /** Deno's flags, in place of -A. */
   flags?: string[];
+  /** Words for mpiexec, before Deno's. */
+  command?: string[];
   deadlineMs?: number;
 }
 
@@ -44,7 +46,17 @@ export class Library {
 
   /** Runs a script of the checkout on every rank. */
   job(ranks: number, script: string, args: string[] = [], options: JobOptions = {}) {
-    return this.mpiexec(ranks, denoCommand(script, args, options.flags), options);
+    const command = [...options.command ?? [], ...denoCommand(script, args, options.flags)];
+    return this.mpiexec(ranks, command, options);
+  }
+
+  /** Builds a libmpi that has the functions of a file in programs/ in place of this one's. */
+  async wrap(source: string, directory: string): Promise<string> {
+    const path = join(directory, "libwrapped.so"), { prefix } = this.install;
+    const flags = ["-shared", "-fPIC", "-w", `-I${prefix}/include`, `-Wl,-rpath,${prefix}/lib`];
+    const file = repoPath(`tests/mpi/programs/${source}`);
+    succeeded(await run("cc", [...flags, file, this.path, "-o", path]));
+    return path;
   }
 }
 

@@ -1,14 +1,12 @@
 // `deno task test:network`: jobs over TCP between two hosts, which are two network namespaces that
 // this task makes, joins with a veth pair, and removes. It needs Linux, root, `ip` and `unshare`.
-import { doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { doesNotMatch, match, ok } from "node:assert/strict";
 import { denoCommand, type Library, MPICH, OPEN_MPI } from "../mpi/libraries.ts";
 import { run, succeeded, tempDir } from "../support/subprocess.ts";
 
 const HOSTS = [1, 2].map((n) => ({ name: `mpi4deno-${Deno.pid}-${n}`, address: `10.77.0.${n}` }));
 const [FIRST, SECOND] = HOSTS as [typeof HOSTS[0], typeof HOSTS[0]];
 const DEVICE = "link0";
-/** Between hosts, MPICH does not say how long a message was that outgrew a posted receive. */
-const NEEDS_BOTH_LENGTHS = "a message longer than its target is TRUNCATED";
 
 /** Stands in for ssh: drops its options, and runs the command on the host of that address. */
 const REMOTE_SHELL = `#!/bin/sh
@@ -57,18 +55,16 @@ function launcherFlags(library: Library, shell: string): string[] {
 }
 
 async function testLibrary(library: Library, shell: string): Promise<void> {
-  const jobWith = (flags: string[], script: string, ...args: string[]) => {
+  const job = (script: string, ...args: string[]) => {
     const mpiexec = [
       library.install.bin("mpiexec"),
       ...launcherFlags(library, shell),
-      ...flags,
       "-n",
       "2",
     ];
     const words = [...mpiexec, ...denoCommand(script, args)].map((word) => `'${word}'`);
     return run(shell, [FIRST.address, "exec", ...words], { deadlineMs: 90_000 });
   };
-  const job = (script: string, ...args: string[]) => jobWith([], script, ...args);
   const show = (text: string) => console.log(`${library.name}: ${text.trim()}`);
 
   const { stdout } = succeeded(await job("tests/mpi/programs/two_hosts.ts"));
@@ -76,20 +72,17 @@ async function testLibrary(library: Library, shell: string): Promise<void> {
   show(stdout);
 
   const before = await bytesOnLink();
-  const only = library === MPICH ? `--only=^(?!${NEEDS_BOTH_LENGTHS})` : "--only=.";
-  if (library === MPICH) show(`left out, as docs/clusters.md explains: ${NEEDS_BOTH_LENGTHS}`);
-  const remedy = library === MPICH ? ["-genv", "UCX_RNDV_THRESH", "0"] : [];
-  const suite = succeeded(await jobWith(remedy, "tests/conformance/main.ts", "--depth=0", only));
+  const suite = succeeded(await job("tests/conformance/main.ts", "--depth=0"));
   doesNotMatch(suite.stderr, /warning/);
   show(suite.stdout);
   const megabytes = (await bytesOnLink() - before) / 1e6;
   ok(megabytes > 10, `Only ${megabytes} MB crossed the link`);
   show(`${megabytes.toFixed(0)} MB crossed the link`);
 
-  // This case's receive is posted before its message is sent, so it ends under any library.
-  const early = succeeded(await job("tests/conformance/main.ts", "--depth=0", "--only=^test"));
-  const isAtRisk = library === MPICH && (await library.install.version()).startsWith("5.0.");
-  equal(early.stderr.includes("name the source, or set UCX_RNDV_THRESH=0"), isAtRisk);
+  show(succeeded(await job("tests/fuzz/main.ts", "--steps=2000", "--max-bytes=300000")).stdout);
+
+  const mismatch = await job("tests/mpi/programs/faulty.ts", "both wait");
+  ok(mismatch.code !== 0 && mismatch.stderr.includes("MISMATCH"), mismatch.stderr);
 
   for (const how of ["throw", "kill"]) {
     const { code, stderr } = await job("tests/mpi/programs/failure.ts", how);

@@ -8,6 +8,8 @@ import { Transfer } from "./requests.ts";
 /** A send of up to this size never waits. */
 export const SMALL_SEND_BYTES = 4096;
 
+export const isSynchronous = (mode: unknown): boolean => mode === "ssend" || mode === "issend";
+
 /** A send that may wait for its receive. */
 export class Send extends Transfer {
   readonly #device: DeviceBuffer | undefined;

@@ -66,7 +66,8 @@ function movementOf(kind: string, { rank, size }: Communicator, block: number): 
 
 export function makeCallCell(comm: Communicator, name: string): TimedCell {
   const [named = "", bytes = "0"] = name.split(":");
-  const kind = named.replace("-timeout", "");
+  const kind = named.replace(/-(timeout|reproducible)$/, "");
+  if (named.endsWith("-reproducible")) comm = comm.dup({ info: { mpi4deno_reproducible: "true" } });
   if (!Object.hasOwn(LOOPS, kind)) throw new TypeError(`Cannot time ${name}: no such kind of call`);
   const run = LOOPS[kind as keyof typeof LOOPS];
   const block = Number(bytes) / Float64Array.BYTES_PER_ELEMENT;

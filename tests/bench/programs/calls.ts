@@ -5,7 +5,7 @@
 // of one message, or of the block that one rank gives another.
 //
 // MODE `warm` times as grid.ts does. MODE `cold` times the first 10,000 calls after one barrier,
-// and so takes one cell.
+// and so takes one cell. MODE `unchecked` is `warm` as beside ranks in other languages.
 import { type Communicator, launch } from "../../../mod.ts";
 import { makeCallCell } from "./call_cells.ts";
 import { showEveryType } from "./cells.ts";
@@ -33,7 +33,8 @@ export default async function main(
 }
 
 if (import.meta.main) {
-  const [ranks, mode, batchMs, ...names] = Deno.args;
+  const [ranks, given, batchMs, ...names] = Deno.args;
+  const [mode, peers] = given === "unchecked" ? ["warm", "any" as const] : [given];
   if (mode === "cold" && names.length !== 1) {
     throw new RangeError(`Cannot time ${names.length} cells cold: each needs its own process`);
   }
@@ -41,6 +42,6 @@ if (import.meta.main) {
   const timeoutOf = (name: string) => name.includes("-timeout") ? TIMEOUT_MS : undefined;
   for (const [timeout, group] of Map.groupBy(names, timeoutOf)) {
     const args = [mode, Number(batchMs), group];
-    await launch(import.meta.url, { ranks: Number(ranks), timeout, args });
+    await launch(import.meta.url, { ranks: Number(ranks), timeout, args, peers });
   }
 }

@@ -1,12 +1,11 @@
 """The grid on mpi4py, with warm buffers. grid.ts describes the method and the arguments."""
 
-import statistics
 import sys
 
 import numpy as np
 from mpi4py import MPI
+from timing import measure
 
-BATCHES = 3
 PERIOD = 251
 SMALL_OBJECT = {"id": 12345, "name": "particle", "position": [1.5, -2.25, 3.125], "alive": True}
 
@@ -70,25 +69,6 @@ def make_cell(name):
         return np.array_equal(output, np.concatenate(parts))
 
     return step, is_right
-
-
-def time_batch(step, calls):
-    comm.Barrier()
-    start = MPI.Wtime()
-    for call in range(calls):
-        step(call)
-    return comm.allreduce((MPI.Wtime() - start) * 1e3, MPI.MAX)
-
-
-def measure(step, batch_ms):
-    calls, batches = 2, []
-    while len(batches) < BATCHES:
-        ms = time_batch(step, calls)
-        if ms >= (batch_ms / 2 if batches else batch_ms):
-            batches.append(ms)
-        else:
-            calls, batches = 2 * calls, []
-    return statistics.median(batches) * 1e3 / calls
 
 
 def main(mode, batch_ms, *names):

@@ -20,6 +20,15 @@ const DISAGREEMENTS = {
   reduction: (comm, length) => comm.reduce(new Float32Array(length), "max"),
 };
 
+/** What the report of each must say. */
+export const PASSED = (length: number) => ({
+  operation: ["reduce", "gather"],
+  root: ["root 0", "root 1"],
+  type: ["Float32Array", "Int32Array"],
+  length: [`${length}`, `${length + 1}`],
+  reduction: ["sum", "max"],
+});
+
 // The tests find the line of each call by its comment.
 const STUCK_CALLS = {
   recv: (comm, data, peer) => comm.recv(data, { source: peer, tag: 7 }), // line of recv

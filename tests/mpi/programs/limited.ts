@@ -19,4 +19,4 @@ export default function main(comm: Communicator) {
   assertThrows(receive, MpiError, `has ${2 ** 20} elements and the target holds 4`);
 }
 
-if (import.meta.main) await launch(import.meta.url);
+if (import.meta.main) await launch(import.meta.url, { peers: "any" });

@@ -1,6 +1,6 @@
 // Ranks 0 and 1 of a job whose rank 2 runs mixed.c.
-import { assertEquals } from "@std/assert";
-import { type Communicator, launch } from "../../../mod.ts";
+import { assertEquals, assertMatch, assertRejects, assertThrows } from "@std/assert";
+import { type Communicator, launch, MpiError } from "../../../mod.ts";
 
 export default async function main(comm: Communicator) {
   const { rank } = comm, wave = new Float32Array(100_000);
@@ -18,12 +18,32 @@ export default async function main(comm: Communicator) {
 
   using copy = comm.dup();
   const own = new Int32Array(rank + 1).fill(rank), counts = [1, 2, 3];
-  const all = copy.gatherv(own, { recvCounts: counts })?.data;
+  const all = copy.gatherv(own, { recvCounts: rank === 0 ? counts : undefined })?.data;
   if (rank === 0) assertEquals(all, Int32Array.of(0, 1, 1, 2, 2, 2));
   copy.scatterv(all?.map((value) => value + 40), own, { sendCounts: counts });
   using half = comm.split(rank % 2, { info: { mpi_assert_memory_alloc_kinds: "system" } });
   assertEquals([...half.allgather(own.subarray(0, 1))], rank === 0 ? [40, 42] : [41]);
+  refusesWhatNeedsOurs(comm);
+  if (rank === 0) refusesWhatNeedsOurs(half);
+  else assertEquals(half.objects.allgather("ours"), ["ours"]);
   comm.barrier();
 }
 
-if (import.meta.main) await launch(import.meta.url);
+function refusesWhatNeedsOurs(comm: Communicator) {
+  const { reason } = comm.explain().components.find(({ name }) => name === "mpi");
+  assertMatch(reason, /not checked, because the roll call found ranks that are not/);
+  const calls = [
+    () => comm.objects.bcast(1),
+    () => comm.allreduce(Uint8Array.of(1), "bor"),
+    () => comm.allreduce(1, "minloc"),
+    () => comm.iallgatherv(Int32Array.of(1)),
+    () => comm.scatter(new Int32Array(comm.size), Int32Array),
+    () => comm.openFile(import.meta.filename),
+  ];
+  for (const call of calls) assertEquals(assertThrows(call, MpiError).code, "UNSUPPORTED");
+}
+
+if (import.meta.main) {
+  await assertRejects(() => launch(import.meta.url, { peers: "ours" }), MpiError, "roll call");
+  await launch(import.meta.url);
+}

@@ -129,4 +129,6 @@ export default function main(comm: Communicator) {
   if (comm.rank === 0) console.log(`${Object.keys(CASES).length} promises kept`);
 }
 
-if (import.meta.main) await launch(import.meta.url);
+if (import.meta.main) {
+  for (const peers of ["ours", "any"] as const) await launch(import.meta.url, { peers });
+}

@@ -10,7 +10,7 @@ export default function main(comm: Communicator) {
   comm.dup(asserting("rocm")).free();
   comm.split(0, asserting("system")).free();
 
-  using memory = Memory.alloc(Float32Array, 1000, { kind: "cuda:device" });
+  using memory = Memory.alloc(Float32Array, 2000, { kind: "cuda:device" });
   console.log(`memory at ${Deno.UnsafePointer.value(memory.pointer)}`);
   onDevice.bcast(memory);
   onDevice.ssend(memory, 0);

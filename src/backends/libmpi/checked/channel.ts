@@ -21,7 +21,7 @@ import { lend } from "../device.ts";
 import { largestTag } from "../library.ts";
 import { deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
 import { track } from "../requests.ts";
-import { Send, SMALL_SEND_BYTES, startSend } from "../send.ts";
+import { isSynchronous, Send, SMALL_SEND_BYTES, startSend } from "../send.ts";
 import { CheckedCollectives, QUICK_POLLS } from "./collectives.ts";
 import { At, Kind } from "./frame.ts";
 import type { Lane } from "./lane.ts";
@@ -99,7 +99,7 @@ export class CheckedChannel implements Channel, LibraryComm {
     mode: SendMode | Call,
   ): Task<void> {
     const bytes = count * type.bytes;
-    if (bytes > SMALL_SEND_BYTES || mode === "ssend") {
+    if (bytes > SMALL_SEND_BYTES || isSynchronous(mode)) {
       return this.#sendLong(kind, data, type, count, dest, tag, mode);
     }
     const array = onHost(data) ? data : data.toArray(), { frame } = wire.draft, { ints } = frame;
@@ -140,7 +140,7 @@ export class CheckedChannel implements Channel, LibraryComm {
       lane.worldRank(dest),
       dataTag,
       DATA,
-      mode === "ssend",
+      isSynchronous(mode),
     );
     const task = track(
       code,

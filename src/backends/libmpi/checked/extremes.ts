@@ -1,7 +1,7 @@
 // Long `min` and `max` of floats. Libraries drop a NaN, and take -0 for 0. If a rank has either, they
 // are given integers that are ordered as Math.min and Math.max order the floats.
 
-import { type ElementType, type TypedArray } from "../../../core/element_types.ts";
+import type { ElementType, TypedArray } from "../../../core/element_types.ts";
 
 const wordsOf = ({ buffer, byteOffset, byteLength }: TypedArray) =>
   new Int32Array(buffer, byteOffset, byteLength / 4);

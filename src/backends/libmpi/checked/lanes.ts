@@ -1,5 +1,6 @@
 // This rank's lanes, and the sorting of frames among them.
 
+import { Tally } from "../../../runtime/warnings.ts";
 import { At, type Frame, Kind } from "./frame.ts";
 import { disagree, ENDING_LANE, Lane, traffic, waitsInVain } from "./lane.ts";
 import { arrivalOf } from "./mailbox.ts";
@@ -8,8 +9,7 @@ import { discard } from "./receive.ts";
 const FREED = "freed the communicator";
 
 export const lanes: Map<number, Lane> = new Map();
-/** Descriptions of the messages that have been dropped. */
-export const dropped: string[] = [];
+let dropped = new Tally();
 /** Numbers are never used twice, so a lane below this one that is not open has been freed. */
 let firstUnused = 0;
 
@@ -34,7 +34,12 @@ export function openLane(
 }
 
 export function dropMessages(lane: Lane): void {
-  for (const description of lane.messages.drop()) dropped.push(description);
+  for (const description of lane.messages.drop()) dropped.add(description);
+}
+
+export function warnOfDropped(): void {
+  dropped.warn("never received");
+  dropped = new Tally();
 }
 
 /** A fault that it finds stops the job, and is thrown by the next call. */
@@ -60,7 +65,7 @@ export function deliver(frame: Frame): boolean {
   const arrival = arrivalOf(frame), mailbox = kind === Kind.Part ? lane?.parts : lane?.messages;
   if (mailbox?.offer(arrival)) return true;
   if (mailbox === undefined || (traffic.hasReturned && kind === Kind.Message)) {
-    dropped.push(discard(arrival));
+    dropped.add(discard(arrival));
   } else mailbox.keep(arrival);
   return false;
 }

@@ -1,14 +1,13 @@
 // A rank's part in a job that is all ours. The ranks end each call together, with nothing left over.
 
 import { BasicCollectives } from "../../../calls/basic/component.ts";
+import { Call } from "../../../calls/call.ts";
 import { RETURNED_TEXT } from "../../../runtime/deadlock.ts";
 import { pending } from "../../../runtime/pending.ts";
 import { watch } from "../../../runtime/progress.ts";
 import { dropPendingReceives } from "../../../runtime/request.ts";
 import type { Waitable } from "../../../runtime/task.ts";
 import { idle } from "../../../runtime/wait.ts";
-import { warnOf } from "../../../runtime/warnings.ts";
-import { Call } from "../../../calls/call.ts";
 import type { RankBackend } from "../../backend.ts";
 import { placeIn } from "../library.ts";
 import { freeComm } from "../library_comm.ts";
@@ -16,7 +15,7 @@ import { pendingTasks } from "../requests.ts";
 import { agreeOn, CheckedChannel, derivedChannels } from "./channel.ts";
 import { queryLateRanks } from "./collectives.ts";
 import { ENDING_LANE, traffic, WORLD_LANE } from "./lane.ts";
-import { deliver, dropMessages, dropped, lanes, openLane } from "./lanes.ts";
+import { deliver, dropMessages, lanes, openLane, warnOfDropped } from "./lanes.ts";
 import { closeWire, DATA, isSending, pollWire, wire } from "./wire.ts";
 
 /** Reading the clock costs as much as a poll. */
@@ -52,7 +51,7 @@ function endCall(): void {
     if (fault) throw fault;
   }
   dropPendingReceives();
-  warnOf("never received", dropped.splice(0));
+  warnOfDropped();
   // Every long message is now being taken, by its receive or to be dropped.
   for (const task of pendingTasks()) waitWhile(() => !task.done);
   traffic.hasReturned = false;

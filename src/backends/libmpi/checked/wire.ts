@@ -125,7 +125,8 @@ export function nextFrame(): Frame | undefined {
         "recv",
       );
     }
-    return (wire.isListening = !inbox.hasEnded()) ? undefined : inbox.frame;
+    wire.isListening = !inbox.hasEnded();
+    return wire.isListening ? undefined : inbox.frame;
   }
   check(
     mpi.MPI_Improbe(ANY_SOURCE, TAG, FRAMES, answer.pointer, message.pointer, status.pointer),

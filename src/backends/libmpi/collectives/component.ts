@@ -8,6 +8,7 @@ import {
 } from "../../../core/element_types.ts";
 import { fillIdentity, type Reduction, REPRODUCIBLE_KEY } from "../../../core/reductions.ts";
 import * as op from "../../../calls/operations.ts";
+import { operationIn } from "../../../calls/signature.ts";
 import type { Steps } from "../../../runtime/steps.ts";
 import { setup } from "../../../runtime/rank_state.ts";
 import type { Task } from "../../../runtime/task.ts";
@@ -31,6 +32,9 @@ const hasEqualBlocks = ({ operation, output }: Call<Located>) =>
   operation.cut !== op.BY_COUNTS &&
   (!operation.varies || (operation.cut === op.EVENLY && !!output));
 
+/** Whether it only carries out another call, such as `exactSum`. */
+const isRenamed = ({ word, operation }: Call) => operationIn(word) !== operation;
+
 export const isExtreme = ({ name }: Reduction) => name === "min" || name === "max";
 
 /** libmpi's own collectives. It leaves to `next` the calls whose promises libmpi does not keep. */
@@ -53,9 +57,8 @@ export class MpiCollectives implements Collectives {
   /** `allInPlace` says that every rank is known to have its input where its output goes. */
   start(call: Call, allInPlace = false): void {
     const blocks = call.blocking && BLOCKS, serves = this.#serves(call);
-    if (!serves || blocks !== call.blocking || call.type === OBJECT || lacksCounts(call)) {
-      this.#checkPeers(call);
-    }
+    const isPlain = serves && blocks === call.blocking && call.type !== OBJECT && !isRenamed(call);
+    if (!isPlain || lacksCounts(call)) this.#checkPeers(call);
     if (call.blocking) this.#channel.order.drain();
     const isOneCall = blocks && serves && hasEqualBlocks(call);
     const send = isOneCall ? sendBufferOf(call, this.#channel.rank, allInPlace) : null;

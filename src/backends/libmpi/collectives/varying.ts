@@ -1,7 +1,7 @@
 // The collectives whose blocks vary in length, once their counts are known.
 
 import { offsetsOf, totalOf } from "../../../core/counts.ts";
-import { type TypedArray } from "../../../core/element_types.ts";
+import type { TypedArray } from "../../../core/element_types.ts";
 import { MpiError } from "../../../core/errors.ts";
 import * as op from "../../../calls/operations.ts";
 import type { Task } from "../../../runtime/task.ts";

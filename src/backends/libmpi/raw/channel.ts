@@ -11,7 +11,7 @@ import type { Steps } from "../../../runtime/steps.ts";
 import { RECV, SEND } from "../blocking.ts";
 import { MpiCollectives } from "../collectives/component.ts";
 import { needsOursError } from "../collectives/refusal.ts";
-import { Send, SMALL_SEND_BYTES, startSend } from "../send.ts";
+import { isSynchronous, Send, SMALL_SEND_BYTES, startSend } from "../send.ts";
 import { findStrangers } from "./strangers.ts";
 import { blocking as inside, deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
 import { isWatching, watch } from "../../../runtime/progress.ts";
@@ -84,7 +84,7 @@ export class RawChannel implements Channel, LibraryComm {
     tag: number,
     mode: SendMode,
   ): Task<void> {
-    if (onHost(data) && dest !== this.rank && mode !== "ssend" && mode !== "issend") {
+    if (onHost(data) && dest !== this.rank && !isSynchronous(mode)) {
       const bytes = count * type.bytes, datatype = datatypeOf(type);
       if (bytes <= SMALL_SEND_BYTES) {
         sendSmall(data, count, bytes, datatype, dest, tag, this.comm, false);
@@ -109,7 +109,7 @@ export class RawChannel implements Channel, LibraryComm {
     mode: SendMode,
   ): Task<void> {
     const { comm } = this, { length } = data, bytes = length * type.bytes;
-    const synchronous = mode === "ssend" || mode === "issend";
+    const synchronous = isSynchronous(mode);
     const small = bytes <= SMALL_SEND_BYTES && !synchronous;
     const copied = small || (mode === "send" && dest === this.rank);
     const array = onHost(data) ? data : (copied ? undefined : lend(data)) ?? data.toArray();
