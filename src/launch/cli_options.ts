@@ -13,6 +13,7 @@ Options:
   --memory-alloc-kinds K    Memory kinds to request, such as cuda:device
   --timeout S               Seconds that one operation may wait. Default: no limit
   --grace S                 Seconds for ranks to stop after SIGINT or SIGTERM. Default: 0
+  --peers ours|any          Under a launcher, whether other languages may be in the job
   --tag-output              Put "[rank] " before each line of console output
   --trace FILE              Write a timeline of the calls, for Perfetto
   --config FILE             The deno.json to use. Default: the one nearest to app.ts
@@ -82,6 +83,9 @@ export function parseCommandLine(commandLine: readonly string[]): Command {
         break;
       case "grace":
         options.grace = 1000 * zeroOrMore(flag, value());
+        break;
+      case "peers":
+        options.peers = value() as LaunchOptions["peers"];
         break;
       case "tag-output":
         if (attached !== undefined) throw new UsageError(`${flag} takes no value`);

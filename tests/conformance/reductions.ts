@@ -99,7 +99,8 @@ export const reductionCases = {
   async "wrapping, saturation, rounding, NaN and signed zeros"(ctx: Context) {
     if (ctx.size < 2) return;
     for (const { type, op, values, filler, result, ordered } of KNOWN_RESULTS) {
-      if (ordered && !ctx.ordered) continue;
+      const isLibrarys = ordered || (!ctx.isChecked && (op === "min" || op === "max"));
+      if (isLibrarys && !ctx.ordered) continue;
       for (const length of [1, 259, ctx.lengthUpTo(type, ctx.byDepth(5000, 40_000, 400_000))]) {
         const { data } = ctx.buffer(new type(length).fill(values[ctx.rank] ?? filler));
         await labelled(

@@ -45,10 +45,10 @@ function haveAllSigned(register: Register, rank: number, size: number): boolean 
 function duplicateWorld(size: number): Int32Array {
   const twin = new Slot(2), action = "duplicate the world", limit = ANSWER_MS + size;
   check(mpi.MPI_Comm_idup(MPI.COMM_WORLD, twin.pointer, request.pointer), action);
-  for (let polls = 0, naps = 0; naps < limit; polls++) {
+  for (let polls = 0, start = performance.now(); performance.now() - start < limit; polls++) {
     check(mpi.MPI_Test(request.pointer, answer.pointer, status.pointer), action);
     if (answer.ints[0]) return handleArray([twin.handle]);
-    if (polls % 16 === 15) nap(1), naps++;
+    if (polls % 16 === 15) nap(0.1);
   }
   throw new MpiError(
     "TIMEOUT",

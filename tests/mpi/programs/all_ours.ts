@@ -35,6 +35,16 @@ const CASES: Record<string, (comm: Communicator) => unknown> = {
     }
   },
 
+  "a communicator is reproducible if any of its ranks asks"(comm) {
+    const info = comm.rank === 1 ? { mpi4deno_reproducible: "true" } : {};
+    for (using exact of [comm.dup({ info }), comm.split(0, { info })]) {
+      for (const length of LENGTHS) {
+        const terms = new Float64Array(length).fill([0.1, 1e16, -1e16][comm.rank]);
+        assertEquals(exact.allreduce(terms, "sum"), new Float64Array(length));
+      }
+    }
+  },
+
   "each rank chooses its own counts and targets"(comm) {
     for (const length of LENGTHS) {
       for (let chooser = 0; chooser < comm.size; chooser++) {

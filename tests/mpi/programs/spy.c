@@ -1,5 +1,5 @@
 // A libmpi that is the real one, except that it claims to take CUDA pointers and prints some of
-// what it is given. It drops MPI_Bcast and MPI_Issend, whose buffers it cannot really read.
+// what it is given. It drops the data of MPI_Bcast and MPI_Issend, which it cannot really read.
 #include <mpi.h>
 #include <stdio.h>
 
@@ -35,5 +35,5 @@ int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm com
 int MPI_Issend(const void *buffer, int count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,
                MPI_Request *request) {
   show_buffer("ssend", buffer);
-  return PMPI_Issend(NULL, 0, type, MPI_PROC_NULL, tag, comm, request);
+  return PMPI_Isend(NULL, 0, type, dest, tag, comm, request);
 }

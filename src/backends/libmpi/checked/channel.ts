@@ -16,7 +16,7 @@ import { failJob, jobStopped } from "../../../runtime/job.ts";
 import { progress } from "../../../runtime/progress.ts";
 import { DONE, PlainTask, type Task } from "../../../runtime/task.ts";
 import { complete, idle } from "../../../runtime/wait.ts";
-import { MpiCollectives } from "../collectives/component.ts";
+import { asksToReproduce, MpiCollectives } from "../collectives/component.ts";
 import { lend } from "../device.ts";
 import { largestTag } from "../library.ts";
 import { deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
@@ -61,14 +61,14 @@ export class CheckedChannel implements Channel, LibraryComm {
   readonly order: CollectiveOrder = new CollectiveOrder();
   collectives!: CheckedCollectives;
 
-  /** `comm` is for libmpi's collectives. */
-  constructor(readonly lane: Lane, readonly comm: Handle) {
+  /** `comm` is for libmpi's collectives. It is `reproducible` if any of its ranks has asked for that. */
+  constructor(readonly lane: Lane, readonly comm: Handle, readonly reproducible = false) {
     this.rank = lane.rank;
     this.size = lane.size;
   }
 
-  offer(policy: MemoryPolicy, basic: Collectives): ReturnType<Channel["offer"]> {
-    const library = new MpiCollectives(this, policy, basic);
+  offer(_policy: MemoryPolicy, basic: Collectives): ReturnType<Channel["offer"]> {
+    const library = new MpiCollectives(this, this.reproducible, basic);
     this.collectives = new CheckedCollectives(this.lane, this, library);
     return { name: "mpi", reason: library.reason, collectives: this.collectives };
   }
@@ -201,20 +201,23 @@ export class CheckedChannel implements Channel, LibraryComm {
   }
 
   derive(derivation: Derivation): CheckedChannel | undefined {
-    const { color, key, whole, exchange } = derivation;
-    const wishes = exchange(whole ? new Float64Array(0) : Float64Array.of(color ?? NaN, key));
+    const { color = NaN, key, whole, exchange, policy } = derivation;
+    const asks = +asksToReproduce(policy);
+    const wishes = exchange(whole ? new Float64Array(0) : Float64Array.of(color, key, asks));
     const id = agreeOn(this.collectives, nextLaneId(), "max");
-    let { rank, size, members } = this.lane;
-    if (!whole) {
+    let { rank, size, members } = this.lane, reproducible: boolean;
+    if (whole) reproducible = agreeOn(this.collectives, asks, "max") > 0;
+    else {
       const ranks = Array.from({ length: size }, (_, peer) => peer)
-        .filter((peer) => wishes[2 * peer] === color)
-        .sort((a, b) => wishes[2 * a + 1]! - wishes[2 * b + 1]!);
+        .filter((peer) => wishes[3 * peer] === color)
+        .sort((a, b) => wishes[3 * a + 1]! - wishes[3 * b + 1]!);
       [rank, size] = [ranks.indexOf(rank), ranks.length];
       members = ranks.map((peer) => this.worldRank(peer));
+      reproducible = ranks.some((peer) => wishes[3 * peer + 2]);
     }
     const comm = deriveComm(this.comm, { ...derivation, key: rank }, true);
     if (comm === undefined) return undefined;
-    const channel = new CheckedChannel(openLane(id, rank, size, members), comm);
+    const channel = new CheckedChannel(openLane(id, rank, size, members), comm, reproducible);
     derivedChannels.add(channel);
     return channel;
   }

@@ -35,6 +35,9 @@ const hasEqualBlocks = ({ operation, output }: Call<Located>) =>
 /** Whether it only carries out another call, such as `exactSum`. */
 const isRenamed = ({ word, operation }: Call) => operationIn(word) !== operation;
 
+export const asksToReproduce = ({ info }: MemoryPolicy): boolean =>
+  info.get(REPRODUCIBLE_KEY) === "true";
+
 export const isExtreme = ({ name }: Reduction) => name === "min" || name === "max";
 
 /** libmpi's own collectives. It leaves to `next` the calls whose promises libmpi does not keep. */
@@ -43,9 +46,9 @@ export class MpiCollectives implements Collectives {
   readonly #channel: LibraryComm;
   readonly #next: Collectives;
 
-  constructor(channel: LibraryComm, policy: MemoryPolicy, next: Collectives) {
+  constructor(channel: LibraryComm, reproducible: boolean, next: Collectives) {
     this.#channel = channel;
-    this.reproducible = policy.info.get(REPRODUCIBLE_KEY) === "true";
+    this.reproducible = reproducible;
     this.#next = next;
   }
 

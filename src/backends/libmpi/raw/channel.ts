@@ -9,7 +9,7 @@ import type { Call, Collectives } from "../../../calls/call.ts";
 import type { MemoryPolicy } from "../../../cuda/policy.ts";
 import type { Steps } from "../../../runtime/steps.ts";
 import { RECV, SEND } from "../blocking.ts";
-import { MpiCollectives } from "../collectives/component.ts";
+import { asksToReproduce, MpiCollectives } from "../collectives/component.ts";
 import { needsOursError } from "../collectives/refusal.ts";
 import { isSynchronous, Send, SMALL_SEND_BYTES, startSend } from "../send.ts";
 import { findStrangers } from "./strangers.ts";
@@ -72,7 +72,7 @@ export class RawChannel implements Channel, LibraryComm {
   }
 
   offer(policy: MemoryPolicy, basic: Collectives): ReturnType<Channel["offer"]> {
-    const collectives = new MpiCollectives(this, policy, basic);
+    const collectives = new MpiCollectives(this, asksToReproduce(policy), basic);
     return { name: "mpi", reason: collectives.reason, collectives };
   }
 
