@@ -13,6 +13,7 @@ import {
   REPRODUCIBLE_SUM,
 } from "./libmpi_tables.ts";
 import type { CallTimes, LibmpiResults, LibraryResults } from "./libmpi_tables.ts";
+import { WINDOW } from "./programs/call_loops.ts";
 import { COLD_CALLS, OPERATIONS } from "./sections.ts";
 import { describeMachine, describeRounds } from "./setting.ts";
 import { median } from "./statistics.ts";
@@ -46,9 +47,9 @@ async function figuresOf(mpi: MpiInstall, ranks: number, command: string[]) {
   return (name: string) => Number(printed.get(name));
 }
 
-/** A ping-pong counts one way, as MPI benchmarks do, and a window counts each message. */
-const callsIn = (cell: string) =>
-  cell.startsWith("pingpong") ? 2 : cell.startsWith("window") ? 32 : 1;
+/** A ping-pong counts one way, as MPI benchmarks do, and the others count each message sent. */
+const MESSAGES: Record<string, number> = { pingpong: 2, halo: 2, window: WINDOW };
+const callsIn = (cell: string) => MESSAGES[cell.split(/[-:]/)[0]!] ?? 1;
 
 async function timeCalls(mpi: MpiInstall, cells: string[], rounds: number) {
   const shared = cells.filter((cell) => cell !== REPRODUCIBLE_SUM);

@@ -27,7 +27,7 @@ export abstract class LibraryTask<T> extends Task<T> {
 /** A request that has no result. It holds whatever libmpi may touch until it ends. */
 export class Transfer extends LibraryTask<void> {
   readonly #subject: { describe(): string };
-  /** An array, or lists of them. */
+  /** An array, or a list of things. */
   readonly held: unknown;
 
   constructor(subject: { describe(): string }, held: unknown) {
@@ -41,7 +41,7 @@ export class Transfer extends LibraryTask<void> {
   }
 
   override buffers(): ArrayBufferView[] {
-    return viewsAmong(...[this.held].flat(3));
+    return viewsAmong(...[this.held].flat());
   }
 
   ended(code: number): void {

@@ -45,22 +45,46 @@ export const enum At {
 
 export const HEADER_BYTES = 56, CAPACITY = 16384;
 
-export class Frame {
+const KEPT_PARTS = 7;
+
+/** Memory that can be reached both ways. `address` is that of the first int. */
+export interface Words {
+  readonly ints: Int32Array;
+  readonly address: number;
+}
+
+/** Up to this size a loop is quicker than a call of memmove. */
+const LOOPED_BYTES = 128;
+
+/** Copies whole ints. Within one memory it may only move them up. */
+export function move(
+  to: Words,
+  toByte: number,
+  from: Words,
+  fromByte: number,
+  bytes: number,
+): void {
+  if (bytes > LOOPED_BYTES) return copyBytes(to.address + toByte, from.address + fromByte, bytes);
+  const target = to.ints, source = from.ints, first = toByte >> 2, shift = fromByte - toByte >> 2;
+  for (let i = toByte + bytes - 1 >> 2; i >= first; i--) target[i] = source[i + shift]!;
+}
+
+export class Frame implements Words {
   readonly ints: Int32Array;
   readonly #doubles: Float64Array;
   readonly #buffer: ArrayBuffer;
-  /** The address of the payload. */
-  readonly payload: number;
+  readonly address: number;
   readonly #views = new Array<TypedArray | undefined>(ELEMENT_TYPES.length).fill(undefined);
-  /** Calls in a loop read the same part, and a new view takes 40 ns. */
-  #part: TypedArray | undefined = undefined;
-  #partKey = -1;
+  /** Calls in a loop read the same few parts, and a new view takes 40 ns. */
+  readonly #parts = new Array<TypedArray | undefined>(KEPT_PARTS);
+  readonly #partTypes = new Array<ElementType | undefined>(KEPT_PARTS);
+  readonly #partKeys = new Array<number>(KEPT_PARTS);
 
   constructor(buffer: ArrayBuffer = new ArrayBuffer(HEADER_BYTES + CAPACITY)) {
     this.#buffer = buffer;
     this.ints = new Int32Array(buffer);
     this.#doubles = new Float64Array(buffer);
-    this.payload = addressOf(this.ints) + HEADER_BYTES;
+    this.address = addressOf(this.ints);
   }
 
   get length(): number {
@@ -92,10 +116,12 @@ export class Frame {
 
   /** `count` elements from that byte of the payload on. They are valid until the frame is reused. */
   part(offset: number, type: ElementType, count: number): TypedArray {
-    const key = (offset << 15 | count) * 16 + type.code;
-    if (key === this.#partKey) return this.#part!;
-    this.#partKey = key;
-    return this.#part = new type.array(this.#buffer, HEADER_BYTES + offset, count);
+    const key = offset << 15 | count, at = (count + (offset >> 3)) % KEPT_PARTS;
+    const kept = this.#parts[at];
+    if (this.#partKeys[at] === key && this.#partTypes[at] === type) return kept!;
+    this.#partKeys[at] = key;
+    this.#partTypes[at] = type;
+    return this.#parts[at] = new type.array(this.#buffer, HEADER_BYTES + offset, count);
   }
 
   /** Copies such a part into `target`, from its element `start` on. */
@@ -105,8 +131,7 @@ export class Frame {
 
   /** Takes another frame's header and payload. */
   become(other: Frame): void {
-    const bytes = HEADER_BYTES + other.ints[At.Bytes]!;
-    copyBytes(this.payload - HEADER_BYTES, other.payload - HEADER_BYTES, bytes);
+    move(this, 0, other, 0, HEADER_BYTES + other.ints[At.Bytes]!);
   }
 
   /** The bytes that are in use, in a buffer of their own. */

@@ -1,7 +1,6 @@
 // What a rank has gathered so far in a round: the fold of some ranks' inputs, or those inputs end to
 // end. Each is then a record of its counts, if they vary, and its elements.
 
-import * as libc from "../../../../ffi/libc.ts";
 import { type Call, sourcesEnd } from "../../../calls/call.ts";
 import { BY_COUNTS, EVENLY, ROOT } from "../../../calls/operations.ts";
 import { totalOf } from "../../../core/counts.ts";
@@ -11,13 +10,15 @@ import * as folds from "../../../runtime/folds.ts";
 import { heap } from "../../../runtime/heap.ts";
 import * as layout from "../../../runtime/layout.ts";
 import { acceptCounts } from "./counts.ts";
-import { At, CAPACITY, Frame, HEADER_BYTES } from "./frame.ts";
+import * as frames from "./frame.ts";
+import { At, Frame } from "./frame.ts";
 import type { Lane } from "./lane.ts";
 
-const { copyBytes } = libc;
+const { CAPACITY, HEADER_BYTES: PAYLOAD, move } = frames;
 const { foldAlone, SCRATCH, scratchFoldFor } = folds;
-const LEFT = heap.address + SCRATCH, RIGHT = LEFT + layout.SCRATCH_HALF;
-const FIRST_INT = HEADER_BYTES / 4;
+const HEAP: frames.Words = { ints: heap.words, address: heap.address };
+const LEFT = SCRATCH, RIGHT = LEFT + layout.SCRATCH_HALF;
+const FIRST_INT = PAYLOAD / 4;
 
 /** What any one rank can make known to all. */
 export const enum Flag {
@@ -71,19 +72,19 @@ export class Pile extends Frame {
 
   /** Adds what other ranks have gathered. They are the lower ones if `isBefore`. */
   merge(call: Call, other: Frame, isBefore: boolean): void {
-    const { ints, payload } = this, ours = ints[At.Bytes]!, theirs = other.ints[At.Bytes]!;
+    const { ints } = this, ours = ints[At.Bytes]!, theirs = other.ints[At.Bytes]!;
     ints[At.Flags]! |= other.ints[At.Flags]! | (ours + theirs > CAPACITY ? Flag.Long : 0);
     ints[At.Tally]! += other.ints[At.Tally]!;
     if (this.isLong) ints[At.Bytes] = 0;
     else if (theirs === 0) return;
     else if (this.folds) {
-      copyBytes(isBefore ? RIGHT : LEFT, payload, ours);
-      copyBytes(isBefore ? LEFT : RIGHT, other.payload, ours);
+      move(HEAP, isBefore ? RIGHT : LEFT, this, PAYLOAD, ours);
+      move(HEAP, isBefore ? LEFT : RIGHT, other, PAYLOAD, ours);
       scratchFoldFor(call.reduction!, call.type)(SCRATCH, ours);
-      copyBytes(payload, LEFT, ours);
+      move(this, PAYLOAD, HEAP, LEFT, ours);
     } else {
-      if (isBefore) copyBytes(payload + theirs, payload, ours);
-      copyBytes(isBefore ? payload : payload + ours, other.payload, theirs);
+      if (isBefore) move(this, PAYLOAD + theirs, this, PAYLOAD, ours);
+      move(this, isBefore ? PAYLOAD : PAYLOAD + ours, other, PAYLOAD, theirs);
       ints[At.Bytes] = ours + theirs;
     }
   }
@@ -110,13 +111,13 @@ export class Pile extends Frame {
       for (let peer = 1; peer < end; peer++) reduction.combine(total, row(peer));
       return copyElements(output, total.subarray(start, start + count));
     }
-    copyBytes(LEFT, this.payload + rowOf(0), bytes);
+    move(HEAP, LEFT, this, PAYLOAD + rowOf(0), bytes);
     if (end === 1) foldAlone(reduction, type, SCRATCH, bytes);
     for (let peer = 1; peer < end; peer++) {
-      copyBytes(RIGHT, this.payload + rowOf(peer), bytes);
+      move(HEAP, RIGHT, this, PAYLOAD + rowOf(peer), bytes);
       scratchFoldFor(reduction, type)(SCRATCH, bytes);
     }
-    copyBytes(this.payload, LEFT, bytes);
+    move(this, PAYLOAD, HEAP, LEFT, bytes);
     this.get(start << type.shift, type, count, output, 0);
   }
 

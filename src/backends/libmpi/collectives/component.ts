@@ -11,7 +11,9 @@ import * as op from "../../../calls/operations.ts";
 import { operationIn } from "../../../calls/signature.ts";
 import type { Steps } from "../../../runtime/steps.ts";
 import { setup } from "../../../runtime/rank_state.ts";
-import type { Task } from "../../../runtime/task.ts";
+import { failJob } from "../../../runtime/job.ts";
+import { DONE, type Task } from "../../../runtime/task.ts";
+import { track, Transfer } from "../requests.ts";
 import type { LibraryComm } from "../library_comm.ts";
 import { MAX_COUNT } from "../datatypes.ts";
 import { lend, takesDevicePointers } from "../device.ts";
@@ -22,7 +24,7 @@ import { exchangeCounts, isExcused, lacksCounts } from "./counts.ts";
 import { blockLength, comparesUnsigned, runFixed, sendBufferOf, startFixed } from "./fixed.ts";
 import { Passage } from "./passage.ts";
 import { needsOursError } from "./refusal.ts";
-import { startVarying } from "./varying.ts";
+import { Layout, runVarying, startVarying } from "./varying.ts";
 
 /** A blocking call of libmpi cannot time out, so under a timeout every call is nonblocking. */
 const BLOCKS = setup.timeout === Infinity;
@@ -62,12 +64,41 @@ export class MpiCollectives implements Collectives {
     const blocks = call.blocking && BLOCKS, serves = this.#serves(call);
     const isPlain = serves && blocks === call.blocking && call.type !== OBJECT && !isRenamed(call);
     if (!isPlain || lacksCounts(call)) this.#checkPeers(call);
-    if (call.blocking) this.#channel.order.drain();
-    const isOneCall = blocks && serves && hasEqualBlocks(call);
-    const send = isOneCall ? sendBufferOf(call, this.#channel.rank, allInPlace) : null;
+    const channel = this.#channel, equalBlocks = hasEqualBlocks(call);
+    if (call.blocking) channel.order.drain();
+    const isOneStep = serves && channel.order.isOpen && !this.#mustLearnCounts(call);
+    const send = isOneStep ? sendBufferOf(call, channel.rank, allInPlace && blocks) : null;
     if (send === null) return call.follow(this.#steps(call, blocks));
-    this.#runWith(call, send);
+    if (call.operation === op.GATHERV) channel.nextGatherv?.();
+    const task = this.#pass(call, send, blocks, equalBlocks);
+    if (task.done) return this.#finish(call);
+    task.onDone = () => task.failed ? call.reject(failJob(task.value)) : this.#finish(call);
+  }
+
+  #finish(call: Call): void {
+    this.#mend(call);
     call.finish();
+  }
+
+  #mustLearnCounts(call: Call): boolean {
+    return lacksCounts(call) && !isExcused(call, this.#channel);
+  }
+
+  /** Hands a call to libmpi. Its blocking functions never pair with their nonblocking twins. */
+  #pass(call: Call, send: TypedArray | undefined, blocks: boolean, equalBlocks: boolean): Task {
+    const channel = this.#channel, length = equalBlocks ? blockLength(call, channel.size) : 0;
+    if (blocks) {
+      const code = equalBlocks
+        ? runFixed(call, channel, length, send)
+        : runVarying(call, channel, send);
+      if (code !== 0) throw libraryError(code, `complete ${call.describe()}`);
+      return DONE;
+    }
+    const layout = equalBlocks ? undefined : new Layout();
+    const code = layout
+      ? startVarying(call, channel, send, layout)
+      : startFixed(call, channel, length, send);
+    return track(code, new Transfer(call, [send, call.output, layout]));
   }
 
   /** For a call that is not the library's call of the same name. */
@@ -81,13 +112,6 @@ export class MpiCollectives implements Collectives {
       throw refuse("libmpi cannot do it alone; use another type or operation");
     }
     if (!isExcused(call, channel)) throw refuse("they tell no counts; pass recvCounts or a target");
-  }
-
-  #runWith(call: Call, send: TypedArray | undefined): void {
-    const channel = this.#channel;
-    const code = runFixed(call, channel, blockLength(call, channel.size), send);
-    if (code !== 0) throw libraryError(code, `complete ${call.describe()}`);
-    this.#mend(call);
   }
 
   /** The call on device addresses, if it is one blocking call of libmpi that touches no buffer here. */
@@ -112,12 +136,12 @@ export class MpiCollectives implements Collectives {
 
   *#steps(call: Call, blocking: boolean): Steps {
     const channel = this.#channel, { order } = channel;
-    const isOneStep = order.isOpen && !lacksCounts(call) && this.#serves(call);
+    const isOneStep = order.isOpen && !this.#mustLearnCounts(call) && this.#serves(call);
     using turn = isOneStep ? undefined : order.takeTurn();
     using passage = new Passage(channel, call, blocking);
     const equalBlocks = hasEqualBlocks(call);
     if (turn?.begun) yield turn.begun;
-    if (lacksCounts(call) && !isExcused(call, channel)) yield* exchangeCounts(passage);
+    if (this.#mustLearnCounts(call)) yield* exchangeCounts(passage);
     if (!this.#serves(call)) {
       if (channel.openParts) yield* channel.openParts(call);
       const inner = callOn(call, call.input, call.output);
@@ -125,21 +149,14 @@ export class MpiCollectives implements Collectives {
       turn!.pass();
       return yield inner;
     }
-    const tasks = this.#start(passage, equalBlocks);
-    turn?.pass();
-    yield* tasks;
-    this.#mend(call);
-  }
-
-  #start(passage: Passage, equalBlocks: boolean): Iterable<Task> {
-    const { call, channel, blocking } = passage;
     let send = sendBufferOf(call, channel.rank, false);
     if (send === null) {
       copyElements(send = passage.array(call.type, call.input!.length), call.input!);
     }
-    if (!equalBlocks) return [startVarying(passage, send)];
-    const length = blockLength(call, channel.size);
-    return [passage.taskFor((blocking ? runFixed : startFixed)(call, channel, length, send), send)];
+    const task = this.#pass(call, send, blocking, equalBlocks);
+    turn?.pass();
+    yield task;
+    this.#mend(call);
   }
 
   /** Whether libmpi gives the promised result. All ranks reach the same answer. */

@@ -23,9 +23,9 @@ export class Passage extends Scratch {
     this.serial = call.operation === GATHERV ? channel.nextGatherv?.() ?? 0 : 0;
   }
 
-  /** The task of a function that returned `code`. It keeps `held` and the call's buffers alive. */
+  /** The task of a function that returned `code`. It keeps `held` alive. */
   taskFor(code: number, ...held: unknown[]): Task<void> {
-    if (!this.blocking) return track(code, new Transfer(this.call, [held, this.call.buffers()]));
+    if (!this.blocking) return track(code, new Transfer(this.call, held));
     if (code !== 0) check(code, `complete ${this.call.describe()}`);
     return DONE;
   }

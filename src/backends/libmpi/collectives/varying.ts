@@ -1,126 +1,138 @@
 // The collectives whose blocks vary in length, once their counts are known.
 
-import { offsetsOf, totalOf } from "../../../core/counts.ts";
-import type { TypedArray } from "../../../core/element_types.ts";
-import { MpiError } from "../../../core/errors.ts";
+import { type Call, cutOf } from "../../../calls/call.ts";
 import * as op from "../../../calls/operations.ts";
-import type { Task } from "../../../runtime/task.ts";
+import { offsetsOf } from "../../../core/counts.ts";
+import { lengthOf, type TypedArray } from "../../../core/element_types.ts";
+import { MpiError } from "../../../core/errors.ts";
 import { datatypeOf, MAX_COUNT } from "../datatypes.ts";
 import { libmpi, mpi, raw, request } from "../library.ts";
-import { blocking as inside } from "../library_comm.ts";
-import { cutOf } from "../../../calls/call.ts";
+import { blocking, type LibraryComm } from "../library_comm.ts";
 import { operationOf } from "./fixed.ts";
-import type { Passage } from "./passage.ts";
-
-/** What a rank sends or receives: one block per peer, end to end. */
-interface Side {
-  readonly data: TypedArray;
-  readonly counts: readonly number[];
-}
-
-/** Starts the call, or runs it if it is blocking. */
-export function startVarying(passage: Passage, input: TypedArray | undefined): Task {
-  if (passage.blocking) inside.enter(passage.call.word, passage.call.length);
-  try {
-    return callLibrary(passage, input);
-  } finally {
-    inside.leave();
-  }
-}
-
-function callLibrary(passage: Passage, input: TypedArray | undefined): Task {
-  const { call, channel: { rank, size } } = passage, { operation, root } = call;
-  if (operation === op.REDUCE_SCATTER || operation === op.ALLGATHERV) {
-    return startEverywhere(passage, input!);
-  }
-  const nothing = { data: new call.type.array(0), counts: new Array<number>(size).fill(0) };
-  const rootOnly = (data: TypedArray) => ({ data, counts: nothing.counts.with(root, data.length) });
-  const send = operation === op.GATHERV
-    ? rootOnly(input!)
-    : operation === op.ALLTOALLV || rank === root
-    ? { data: input!, counts: cutOf(call, size) }
-    : nothing;
-  const receive = operation === op.SCATTER || operation === op.SCATTERV
-    ? rootOnly(call.output!)
-    : operation === op.ALLTOALLV || rank === root
-    ? { data: call.output!, counts: call.recvCounts! }
-    : nothing;
-  const isLarge = Math.max(totalOf(send.counts), totalOf(receive.counts)) > MAX_COUNT;
-  return (isLarge ? startLarge : startPairwise)(passage, send, receive);
-}
 
 /** Libraries take two equal addresses for an overlap, or for MPI_IN_PLACE, even if one side is empty. */
-const NO_INPUT = new Uint8Array(new ArrayBuffer(8)), NO_OUTPUT = new Uint8Array(new ArrayBuffer(8));
-const source = (array: TypedArray) => array.length > 0 ? raw(array) : NO_INPUT;
-const target = (array: TypedArray) => array.length > 0 ? raw(array) : NO_OUTPUT;
+const NO_INPUT = new Uint8Array(8), NO_OUTPUT = new Uint8Array(8);
 
-function layoutOf(counts: readonly number[]) {
-  return [Int32Array.from(counts), Int32Array.from(offsetsOf(counts))] as const;
-}
+/** The counts and offsets of the blocks that a rank sends or receives, as libmpi takes them. */
+class Side {
+  counts: Int32Array<ArrayBuffer> | BigInt64Array<ArrayBuffer> = new Int32Array(0);
+  offsets: Int32Array<ArrayBuffer> | BigInt64Array<ArrayBuffer> = this.counts;
 
-/** Every rank knows every count of these two. */
-function startEverywhere(passage: Passage, input: TypedArray): Task {
-  const { call, blocking, channel: { comm } } = passage, type = datatypeOf(call.type);
-  const [counts, offsets] = layoutOf(call.recvCounts ?? call.sendCounts!),
-    from = source(input),
-    to = target(call.output!);
-  if (call.operation === op.REDUCE_SCATTER) {
-    const args = [from, to, counts, type, operationOf(call.reduction!), comm] as const;
-    const code = blocking
-      ? mpi.MPI_Reduce_scatter(...args)
-      : mpi.MPI_Ireduce_scatter(...args, request.pointer);
-    return passage.taskFor(code, args);
+  lay(blocks: readonly number[] | undefined, isLarge: boolean): void {
+    if (blocks === undefined) return;
+    if (isLarge) {
+      this.counts = BigInt64Array.from(blocks, BigInt);
+      this.offsets = BigInt64Array.from(offsetsOf(blocks), BigInt);
+      return;
+    }
+    if (this.counts.length < blocks.length || this.counts instanceof BigInt64Array) {
+      this.counts = new Int32Array(blocks.length);
+      this.offsets = new Int32Array(blocks.length);
+    }
+    for (let i = 0, offset = 0; i < blocks.length; offset += blocks[i++]!) {
+      this.counts[i] = blocks[i]!;
+      this.offsets[i] = offset;
+    }
   }
-  const args = [from, input.length, type, to, counts, offsets, type, comm] as const;
-  const code = blocking
-    ? mpi.MPI_Allgatherv(...args)
-    : mpi.MPI_Iallgatherv(...args, request.pointer);
-  return passage.taskFor(code, args);
 }
 
-function startPairwise(passage: Passage, send: Side, receive: Side): Task {
-  const { call, blocking, channel: { comm } } = passage, { root } = call;
+/** libmpi may read it until the call has ended. */
+export class Layout {
+  readonly out: Side = new Side();
+  readonly into: Side = new Side();
+}
+
+const reused = new Layout();
+
+/** Runs the call, and returns libmpi's error code. */
+export function runVarying(call: Call, channel: LibraryComm, send: TypedArray | undefined): number {
+  blocking.enter(call.word, call.length);
+  try {
+    return callLibrary(call, channel, send, reused, true);
+  } finally {
+    blocking.leave();
+  }
+}
+
+/** Starts the call's nonblocking twin, into the `request` slot. */
+export function startVarying(
+  call: Call,
+  channel: LibraryComm,
+  send: TypedArray | undefined,
+  layout: Layout,
+): number {
+  return callLibrary(call, channel, send, layout, false);
+}
+
+function callLibrary(
+  call: Call,
+  channel: LibraryComm,
+  send: TypedArray | undefined,
+  layout: Layout,
+  blocks: boolean,
+): number {
+  const { operation, output, root } = call, { comm } = channel, { out, into } = layout;
+  const sent = send === undefined ? 0 : lengthOf(send), got = output ? lengthOf(output) : 0;
+  const from = sent > 0 ? raw(send) : NO_INPUT, to = got > 0 ? raw(output) : NO_OUTPUT;
+  const isLarge = sent > MAX_COUNT || got > MAX_COUNT;
+  out.lay(operation.cut !== op.WHOLE && send ? cutOf(call, channel.size) : undefined, isLarge);
+  into.lay(call.recvCounts, isLarge);
+  if (isLarge) return callLarge(call, channel, [from, sent, to, got], layout, blocks);
   const type = datatypeOf(call.type), started = request.pointer;
-  const out = [source(send.data), ...layoutOf(send.counts), type] as const;
-  const into = [target(receive.data), ...layoutOf(receive.counts), type] as const;
-  let code: number;
-  if (call.operation === op.ALLTOALLV) {
-    const args = [...out, ...into, comm] as const;
-    code = blocking ? mpi.MPI_Alltoallv(...args) : mpi.MPI_Ialltoallv(...args, started);
-  } else if (call.operation === op.GATHERV) {
-    const args = [out[0], send.counts[root]! | 0, type, ...into, root, comm] as const;
-    code = blocking ? mpi.MPI_Gatherv(...args) : mpi.MPI_Igatherv(...args, started);
-  } else {
-    const args = [...out, into[0], receive.counts[root]! | 0, type, root, comm] as const;
-    code = blocking ? mpi.MPI_Scatterv(...args) : mpi.MPI_Iscatterv(...args, started);
+  const { counts, offsets } = into, { counts: cut, offsets: starts } = out;
+  switch (operation) {
+    case op.REDUCE_SCATTER: {
+      const how = operationOf(call.reduction!);
+      return blocks
+        ? mpi.MPI_Reduce_scatter(from, to, cut, type, how, comm)
+        : mpi.MPI_Ireduce_scatter(from, to, cut, type, how, comm, started);
+    }
+    case op.ALLGATHERV:
+      return blocks
+        ? mpi.MPI_Allgatherv(from, sent, type, to, counts, offsets, type, comm)
+        : mpi.MPI_Iallgatherv(from, sent, type, to, counts, offsets, type, comm, started);
+    case op.ALLTOALLV:
+      return blocks
+        ? mpi.MPI_Alltoallv(from, cut, starts, type, to, counts, offsets, type, comm)
+        : mpi.MPI_Ialltoallv(from, cut, starts, type, to, counts, offsets, type, comm, started);
+    case op.GATHERV:
+      return blocks
+        ? mpi.MPI_Gatherv(from, sent, type, to, counts, offsets, type, root, comm)
+        : mpi.MPI_Igatherv(from, sent, type, to, counts, offsets, type, root, comm, started);
+    default:
+      return blocks
+        ? mpi.MPI_Scatterv(from, cut, starts, type, to, got, type, root, comm)
+        : mpi.MPI_Iscatterv(from, cut, starts, type, to, got, type, root, comm, started);
   }
-  return passage.taskFor(code, out, into);
 }
+
+type Bytes = ReturnType<typeof raw>;
 
 /** The same through the large-count functions, which pair with the plain ones on other ranks. */
-function startLarge(passage: Passage, send: Side, receive: Side): Task {
-  const { call, blocking, channel: { comm } } = passage, { root } = call;
+function callLarge(
+  call: Call,
+  { comm }: LibraryComm,
+  [from, sent, to, got]: [Bytes, number, Bytes, number],
+  layout: Layout,
+  blocks: boolean,
+): number {
   if (!mpi.MPI_Alltoallv_c) {
     throw new MpiError(
       "UNSUPPORTED",
       `Cannot move more than ${MAX_COUNT} elements in ${call.describe()}: ${libmpi.version} has no large-count calls; use MPICH 4 or later, or several calls`,
     );
   }
-  const type = datatypeOf(call.type), started = request.pointer;
-  const wide = (numbers: readonly number[]) => BigInt64Array.from(numbers, BigInt);
-  const [out, into] = [send, receive].map(({ data, counts }) =>
-    [raw(data), wide(counts), wide(offsetsOf(counts)), type] as const
-  );
-  let code: number;
+  const type = datatypeOf(call.type), started = request.pointer, { root } = call;
+  const out = [from, layout.out.counts, layout.out.offsets, type] as const;
+  const into = [to, layout.into.counts, layout.into.offsets, type] as const;
   if (call.operation === op.ALLTOALLV) {
-    const args = [...out!, ...into!, comm] as const;
-    code = blocking ? mpi.MPI_Alltoallv_c(...args) : mpi.MPI_Ialltoallv_c!(...args, started);
-  } else if (call.operation === op.GATHERV) {
-    const args = [out![0], out![1][root]!, type, ...into!, root, comm] as const;
-    code = blocking ? mpi.MPI_Gatherv_c!(...args) : mpi.MPI_Igatherv_c!(...args, started);
-  } else {
-    const args = [...out!, into![0], into![1][root]!, type, root, comm] as const;
-    code = blocking ? mpi.MPI_Scatterv_c!(...args) : mpi.MPI_Iscatterv_c!(...args, started);
+    const args = [...out, ...into, comm] as const;
+    return blocks ? mpi.MPI_Alltoallv_c(...args) : mpi.MPI_Ialltoallv_c!(...args, started);
   }
-  return passage.taskFor(code, out, into);
+  if (call.operation === op.GATHERV) {
+    const args = [from, BigInt(sent), type, ...into, root, comm] as const;
+    return blocks ? mpi.MPI_Gatherv_c!(...args) : mpi.MPI_Igatherv_c!(...args, started);
+  }
+  const args = [...out, to, BigInt(got), type, root, comm] as const;
+  return blocks ? mpi.MPI_Scatterv_c!(...args) : mpi.MPI_Iscatterv_c!(...args, started);
 }
