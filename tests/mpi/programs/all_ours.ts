@@ -129,6 +129,16 @@ const CASES: Record<string, (comm: Communicator) => unknown> = {
     assertEquals(MpiRequest.waitAll(early ?? receive()).map(({ data }) => data[0]), backwards);
   },
 
+  "long messages are received in any order, however many are pending"(comm) {
+    const tags = Array.from({ length: 300 }, (_, tag) => tag), next = (comm.rank + 1) % comm.size;
+    for (const dest of [next, comm.rank]) {
+      const sends = tags.map((tag) => comm.isend(new Int32Array(2000).fill(tag), dest, { tag }));
+      const receives = tags.toReversed().map((tag) => comm.irecv(Int32Array, { tag }));
+      assertEquals(MpiRequest.waitAll(receives).map(({ data }) => data[1999]), tags.toReversed());
+      MpiRequest.waitAll(sends);
+    }
+  },
+
   "a path must lead to one file, or for reading, to equal copies"(comm) {
     const home = Deno.cwd();
     Deno.mkdirSync(`host${comm.rank}`);

@@ -18,21 +18,18 @@ import { DONE, PlainTask, type Task } from "../../../runtime/task.ts";
 import { complete, idle } from "../../../runtime/wait.ts";
 import { asksToReproduce, MpiCollectives } from "../collectives/component.ts";
 import { lend } from "../device.ts";
-import { largestTag } from "../library.ts";
 import { deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
-import { track } from "../requests.ts";
-import { isSynchronous, Send, SMALL_SEND_BYTES, startSend } from "../send.ts";
+import { isSynchronous, Send, SMALL_SEND_BYTES } from "../send.ts";
 import { CheckedCollectives, QUICK_POLLS } from "./collectives.ts";
 import { At, Kind } from "./frame.ts";
 import type { Lane } from "./lane.ts";
 import { closeLane, nextLaneId, openLane } from "./lanes.ts";
 import { IN_FRAME } from "./mailbox.ts";
 import { envelopeOf, Receive } from "./receive.ts";
-import { DATA, pollWire, wire } from "./wire.ts";
+import { consign, LARGEST_TAG } from "./transfers.ts";
+import { isInDebt, pollWire, whenPaid, wire } from "./wire.ts";
 
 const { copyOf, elementTypeOf, FLOAT64 } = types;
-const LARGEST_TAG = largestTag();
-let lastDataTag = 0;
 
 /** Those that are left are freed when the rank ends: MPICH has only 2048 communicators. */
 export const derivedChannels: Set<CheckedChannel> = new Set();
@@ -125,27 +122,16 @@ export class CheckedChannel implements Channel, LibraryComm {
     const array = onHost(data)
       ? (isCopied ? copyOf(data, type) : data)
       : (isCopied ? undefined : lend(data)) ?? data.toArray();
-    const dataTag = lastDataTag = lastDataTag % LARGEST_TAG + 1, { frame } = wire.draft;
     const describe = () =>
       typeof mode === "string" ? `${mode}(dest ${dest}, tag ${tag})` : mode.describe();
+    const task = new Send(describe, array, onHost(data) || isCopied ? undefined : data);
+    const dataTag = consign(task, array, type, count, lane.worldRank(dest), isSynchronous(mode));
+    const { frame } = wire.draft;
     frame.ints[At.Word] = type.code;
     frame.ints[At.Detail] = dataTag;
     frame.ints[At.Bytes] = 0;
     frame.length = count;
     lane.send(kind, tag, dest);
-    const code = startSend(
-      array,
-      count,
-      type,
-      lane.worldRank(dest),
-      dataTag,
-      DATA,
-      isSynchronous(mode),
-    );
-    const task = track(
-      code,
-      new Send(describe, array, onHost(data) || isCopied ? undefined : data),
-    );
     return isCopied ? DONE : task;
   }
 
@@ -185,8 +171,12 @@ export class CheckedChannel implements Channel, LibraryComm {
   }
 
   sendPart(call: Call, data: TypedArray, dest: number, tag: number): Task<void> {
-    const type = elementTypeOf(data)!;
-    return this.#send(Kind.Part, data, type, data.length, dest, partTag(tag), call);
+    const type = elementTypeOf(data)!, { id } = this.lane;
+    const task = this.#send(Kind.Part, data, type, data.length, dest, partTag(tag), call);
+    if (!task.done || !isInDebt(id)) return task;
+    const leaving = new PlainTask<void>(call.describe());
+    whenPaid(id, () => leaving.resolve());
+    return leaving;
   }
 
   recvPart(call: Call, target: TypedArray, source: number, tag: number): Task<Received> {

@@ -15,7 +15,7 @@ import { ENDING_LANE, type Lane } from "./lane.ts";
 import { needsImages, type Seat } from "./long.ts";
 import { Pile } from "./pile.ts";
 import { isShort, type Rounds, roundsFor } from "./rounds.ts";
-import { pollWire, wire } from "./wire.ts";
+import { isInDebt, pollWire, whenPaid } from "./wire.ts";
 
 /** A wait polls the wire alone this often, before it attends to anything else. */
 export const QUICK_POLLS = 256;
@@ -65,10 +65,9 @@ export class CheckedCollectives implements Collectives, Seat, Driver {
   }
 
   #isHeldUp(call: Call): boolean {
-    return (!call.done && this.#remainder === undefined) || wire.owed > 0;
+    return !call.done && this.#remainder === undefined;
   }
 
-  /** It also waits for its frames to leave, which keeps a root from running ahead without bound. */
   #block(call: Call): void {
     try {
       for (let polls = QUICK_POLLS; polls > 0 && this.#isHeldUp(call); polls--) pollWire();
@@ -104,11 +103,17 @@ export class CheckedCollectives implements Collectives, Seat, Driver {
       return void call.reject(failJob(error));
     }
     piles.push(this.#pile!);
-    if (step.value === undefined) {
+    const remainder = step.value;
+    if (isInDebt(lane.id)) whenPaid(lane.id, () => this.#goOn(call, remainder));
+    else this.#goOn(call, remainder);
+  }
+
+  #goOn(call: Call, remainder: Steps | undefined): void {
+    if (remainder === undefined) {
       this.release();
       call.finish();
-    } else if (call.blocking) this.#remainder = step.value;
-    else call.follow(step.value);
+    } else if (call.blocking) this.#remainder = remainder;
+    else call.follow(remainder);
   }
 
   release(): void {

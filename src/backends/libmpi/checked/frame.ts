@@ -16,6 +16,8 @@ export const enum Kind {
   Round,
   /** From a rank that has waited long for such a word. */
   Query,
+  /** Asks for the data of a long message. */
+  Pull,
 }
 
 /** The header, in ints. */

@@ -23,7 +23,7 @@ const HISTORY = 16;
 const SITE_MS = 200;
 
 export const traffic = {
-  /** Frames sent less frames received, apart from those that end a call. */
+  /** Frames sent less frames received, apart from pulls and those that end a call. */
   balance: 0,
   hasReturned: false,
 };

@@ -5,6 +5,7 @@ import { At, type Frame, Kind } from "./frame.ts";
 import { disagree, ENDING_LANE, Lane, traffic, waitsInVain } from "./lane.ts";
 import { arrivalOf } from "./mailbox.ts";
 import { discard } from "./receive.ts";
+import { answerPull } from "./transfers.ts";
 
 const FREED = "freed the communicator";
 
@@ -51,7 +52,12 @@ export function closeLane(lane: Lane): void {
 
 /** Says whether the frame ended a wait. */
 export function deliver(frame: Frame): boolean {
-  const kind = frame.ints[At.Kind]!, id = frame.ints[At.Lane]!, lane = laneOf(id);
+  const kind = frame.ints[At.Kind]!;
+  if (kind === Kind.Pull) {
+    answerPull(frame.ints[At.Label]!);
+    return false;
+  }
+  const id = frame.ints[At.Lane]!, lane = laneOf(id);
   if (id !== ENDING_LANE) traffic.balance--;
   if (kind === Kind.Round) {
     if (lane === undefined) throw disagree(FREED, "", frame);

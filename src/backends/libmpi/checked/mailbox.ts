@@ -5,7 +5,7 @@ import { Line } from "./line.ts";
 import { type Arrival, discard, type Receive } from "./receive.ts";
 
 /** Stands for the data's tag in a frame that holds its data. */
-export const IN_FRAME = -1;
+export const IN_FRAME = 0;
 
 /** The message that a frame announces. Its data is still the frame's. */
 export function arrivalOf(frame: Frame): Arrival {

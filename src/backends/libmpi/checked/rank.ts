@@ -11,11 +11,11 @@ import { idle } from "../../../runtime/wait.ts";
 import type { RankBackend } from "../../backend.ts";
 import { placeIn } from "../library.ts";
 import { freeComm } from "../library_comm.ts";
-import { pendingTasks } from "../requests.ts";
 import { agreeOn, CheckedChannel, derivedChannels } from "./channel.ts";
 import { queryLateRanks } from "./collectives.ts";
 import { ENDING_LANE, traffic, WORLD_LANE } from "./lane.ts";
 import { deliver, dropMessages, lanes, openLane, warnOfDropped } from "./lanes.ts";
+import { isTransferring } from "./transfers.ts";
 import { closeWire, DATA, isSending, pollWire, wire } from "./wire.ts";
 
 /** Reading the clock costs as much as a poll. */
@@ -53,7 +53,7 @@ function endCall(): void {
   dropPendingReceives();
   warnOfDropped();
   // Every long message is now being taken, by its receive or to be dropped.
-  for (const task of pendingTasks()) waitWhile(() => !task.done);
+  waitWhile(isTransferring);
   traffic.hasReturned = false;
   // No rank goes on while another may still find a fault, or drop a message of the next call.
   sumOverRanks(0);

@@ -7,38 +7,24 @@ import { type Located, onHost, viewsAmong } from "../../../core/buffers.ts";
 import { deserialize } from "../../../core/deserialize.ts";
 import * as types from "../../../core/element_types.ts";
 import type { ElementType, TypedArray } from "../../../core/element_types.ts";
-import { withCount } from "../datatypes.ts";
 import { lend, stageIn } from "../device.ts";
-import { libraryError, mpi, raw, request } from "../library.ts";
-import { LibraryTask, track, Transfer } from "../requests.ts";
+import { libraryError } from "../library.ts";
+import { LibraryTask, Transfer } from "../requests.ts";
 import type { Line, Place } from "./line.ts";
-import { DATA } from "./wire.ts";
+import { type Consignment, fetch } from "./transfers.ts";
 
 const { copyElements, copyOf, OBJECT } = types;
 
 /** A message whose frame has come. */
-export interface Arrival {
+export interface Arrival extends Consignment {
   readonly source: number;
   readonly tag: number;
-  readonly type: ElementType;
-  readonly count: number;
   /** A short message's elements. */
   data: TypedArray | undefined;
-  /** For a long one, its sender in the world and the tag of its data. */
-  readonly from: number;
-  readonly dataTag: number;
 }
 
 export function envelopeOf({ source, tag, type, count }: Arrival): Envelope {
   return { source, tag, byteLength: count * type.bytes };
-}
-
-function fetch({ count, type, from, dataTag }: Arrival, landing: TypedArray): number {
-  return withCount(
-    count,
-    type,
-    (n, datatype) => mpi.MPI_Irecv(raw(landing), n, datatype, from, dataTag, DATA, request.pointer),
-  );
 }
 
 /** Takes a message that nobody will receive off its sender's hands, and describes it. */
@@ -48,7 +34,7 @@ export function discard(arrival: Arrival): string {
   const description = `${what} from rank ${source} with tag ${tag}`;
   if (arrival.data === undefined) {
     const landing = new type.array(count);
-    track(fetch(arrival, landing), new Transfer({ describe: () => description }, landing));
+    fetch(new Transfer({ describe: () => description }, landing), arrival, landing);
   }
   return description;
 }
@@ -121,7 +107,7 @@ export class Receive extends LibraryTask<Received> {
     const direct = target && this.#accepts(arrival) && (onHost(target) ? target : lend(target));
     this.isDirect = !!direct;
     this.arrival = arrival;
-    track(fetch(arrival, this.landing = direct || new arrival.type.array(arrival.count)), this);
+    fetch(this, arrival, this.landing = direct || new arrival.type.array(arrival.count));
   }
 
   ended(code: number): void {

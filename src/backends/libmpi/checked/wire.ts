@@ -67,14 +67,36 @@ const inbox = new Carrier();
 export const wire = {
   /** Where the next frame is written. */
   draft: new Carrier(),
-  /** How many frames of collectives are in backlogs, and so hold up other ranks' calls. */
-  owed: 0,
   isListening: false,
   /** Takes a frame, which is valid until it returns. Says whether that ended a wait. */
   deliver: (_frame: Frame): boolean => false,
 };
 
-const isOwed = (ints: Int32Array) => ints[At.Kind] !== Kind.Message;
+/** For each lane, the frames of its collectives that libmpi has not finished sending. */
+const debts = new Map<number, { frames: number; listeners: (() => void)[] }>();
+const due: (() => void)[] = [];
+
+const isOwed = (ints: Int32Array) => ints[At.Kind] === Kind.Round || ints[At.Kind] === Kind.Part;
+
+function owe(lane: number): void {
+  if (!debts.has(lane)) debts.set(lane, { frames: 0, listeners: [] });
+  debts.get(lane)!.frames++;
+}
+
+function pay(lane: number): void {
+  const debt = debts.get(lane)!;
+  if (--debt.frames > 0) return;
+  debts.delete(lane);
+  for (const listener of debt.listeners) due.push(listener);
+}
+
+/** libmpi may send only while it is called, so a collective must not end while this holds. */
+export const isInDebt = (lane: number): boolean => debts.size > 0 && debts.has(lane);
+
+/** Has a poll call `listener` when a lane is no longer in debt. */
+export function whenPaid(lane: number, listener: () => void): void {
+  debts.get(lane)!.listeners.push(listener);
+}
 
 /** Sends the draft to a rank of the world. */
 export function transmit(dest: number): void {
@@ -84,12 +106,11 @@ export function transmit(dest: number): void {
   ints[At.Order] = link.sent;
   link.sent = link.sent + 1 | 0;
   if (link.flying.length > 0) sweep(link);
-  if (link.flying.length === IN_FLIGHT) {
-    if (isOwed(ints)) wire.owed++;
-    return void link.backlog.push(frame.save());
-  }
-  carrier.send(dest);
+  const isFull = link.flying.length === IN_FLIGHT;
+  if (!isFull) carrier.send(dest);
   if (link.flying.length === 0 && carrier.hasEnded()) return;
+  if (isOwed(ints)) owe(ints[At.Lane]!);
+  if (isFull) return void link.backlog.push(frame.save());
   if (link.flying.push(carrier) === 1 && !busy.includes(link)) busy.push(link);
   wire.draft = spares.pop() ?? new Carrier();
 }
@@ -101,6 +122,7 @@ function sweep(link: Link): boolean {
   while (flying.length > 0 && flying[0]!.hasEnded()) {
     const carrier = flying.shift()!;
     moved = true;
+    if (isOwed(carrier.frame.ints)) pay(carrier.frame.ints[At.Lane]!);
     if (link.next === backlog.length) {
       spares.push(carrier);
       continue;
@@ -108,7 +130,6 @@ function sweep(link: Link): boolean {
     carrier.frame.ints.set(new Int32Array(backlog[link.next]!));
     backlog[link.next++] = undefined;
     if (link.next === backlog.length) backlog.length = link.next = 0;
-    if (isOwed(carrier.frame.ints)) wire.owed--;
     carrier.send(link.rank);
     flying.push(carrier);
   }
@@ -166,6 +187,10 @@ export function pollWire(): boolean {
     if (busy[i]!.flying.length > 0) continue;
     busy[i] = busy.at(-1)!;
     busy.pop();
+  }
+  if (due.length > 0) {
+    for (const listener of due.splice(0)) listener();
+    return true;
   }
   for (let frames = 0, frame; frames < FRAMES_PER_POLL && (frame = nextFrame()); frames++) {
     moved = true;
