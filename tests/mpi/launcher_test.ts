@@ -51,6 +51,10 @@ testUnless(MPICH.missing, "a launcher whose variables are denied is an error", a
 testUnless(MPICH.missing, "a library with no version in its name is found", async () => {
   using directory = tempDir();
   Deno.symlinkSync(MPICH.path, `${directory.path}/libmpi.so.0`);
+  for (const { name } of Deno.readDirSync(`${MPICH.install.prefix}/lib`)) {
+    if (name.startsWith("libmpi")) continue;
+    Deno.symlinkSync(`${MPICH.install.prefix}/lib/${name}`, `${directory.path}/${name}`);
+  }
   const env = { ...SLURM_STEP, LD_LIBRARY_PATH: directory.path, PATH: "" };
   const { stderr } = await runScript("examples/hello.ts", [], { env });
   assertMatch(stderr, /Slurm started 8 ranks, but .*libmpi/);

@@ -13,7 +13,9 @@ export default function main(comm: Communicator) {
   using memory = Memory.alloc(Float32Array, 2000, { kind: "cuda:device" });
   console.log(`memory at ${Deno.UnsafePointer.value(memory.pointer)}`);
   onDevice.bcast(memory);
-  onDevice.ssend(memory, 0);
+  const sending = onDevice.issend(memory, 0);
+  onDevice.recv(memory);
+  sending.wait();
   console.log(`${onDevice.stats().stagedBytes} bytes staged`);
 }
 

@@ -6,13 +6,12 @@ import type { Channel } from "../../../calls/channel.ts";
 import type { Located } from "../../../core/buffers.ts";
 import { failJob } from "../../../runtime/job.ts";
 import { defer } from "../../../runtime/progress.ts";
-import type { Steps } from "../../../runtime/steps.ts";
 import type { Waitable } from "../../../runtime/task.ts";
 import { complete, idle } from "../../../runtime/wait.ts";
 import type { MpiCollectives } from "../collectives/component.ts";
 import type { Frame } from "./frame.ts";
 import { ENDING_LANE, type Lane } from "./lane.ts";
-import { needsImages, type Seat } from "./long.ts";
+import { needsImages, type Remainder, type Seat } from "./long.ts";
 import { Pile } from "./pile.ts";
 import { isShort, type Rounds, roundsFor } from "./rounds.ts";
 import { isInDebt, pollWire, whenPaid } from "./wire.ts";
@@ -40,7 +39,7 @@ export class CheckedCollectives implements Collectives, Seat, Driver {
   #rounds: Rounds | undefined = undefined;
   #pile: Pile | undefined = undefined;
   /** What remains of a blocking call. It may block in libmpi, so no poll can start it. */
-  #remainder: Steps | undefined = undefined;
+  #remainder: Remainder | undefined = undefined;
   /** The round in which it was last seen waiting, and when to ask next. */
   #lateRound = 0;
   #queryAt = 0;
@@ -73,14 +72,14 @@ export class CheckedCollectives implements Collectives, Seat, Driver {
       for (let polls = QUICK_POLLS; polls > 0 && this.#isHeldUp(call); polls--) pollWire();
       if (this.#isHeldUp(call)) waiting.add(this);
       for (let round = 0; this.#isHeldUp(call);) round = idle(round, this.subject ?? call);
+      const remainder = this.#remainder;
+      this.#remainder = undefined;
+      remainder?.();
     } catch (error) {
       // The other ranks cannot finish a call that this one has left.
       call.reject(failJob(error));
       throw error;
     }
-    const remainder = this.#remainder;
-    this.#remainder = undefined;
-    if (remainder !== undefined) call.follow(remainder);
   }
 
   #begin(): void {
@@ -108,12 +107,12 @@ export class CheckedCollectives implements Collectives, Seat, Driver {
     else this.#goOn(call, remainder);
   }
 
-  #goOn(call: Call, remainder: Steps | undefined): void {
+  #goOn(call: Call, remainder: Remainder | undefined): void {
     if (remainder === undefined) {
       this.release();
       call.finish();
     } else if (call.blocking) this.#remainder = remainder;
-    else call.follow(remainder);
+    else remainder();
   }
 
   release(): void {

@@ -85,7 +85,19 @@ function* anyReceivesHuge(seat: Seat, call: Call): Steps<boolean> {
   return all.some((total) => total > MAX_COUNT);
 }
 
-export function* runLong(seat: Seat, call: Call, flags: number, tally: number): Steps {
+/** Carries out the rest of a call, and ends it. */
+export type Remainder = () => void;
+
+export function remainderOf(seat: Seat, call: Call, flags: number, tally: number): Remainder {
+  const needsSteps = tally !== 0 || (flags & (Flag.LacksCounts | Flag.Huge | Flag.Unordered)) !== 0;
+  if (needsSteps) return () => call.follow(inSteps(seat, call, flags, tally));
+  return () => {
+    seat.library.start(call, (flags & Flag.NotInPlace) === 0);
+    seat.release();
+  };
+}
+
+function* inSteps(seat: Seat, call: Call, flags: number, tally: number): Steps {
   const { operation, root } = call, { rank } = seat.lane;
   if (flags & Flag.LacksCounts || tally !== 0) yield* learnCounts(seat, call);
   if (operation.cut === op.BY_COUNTS && !operation.folds) {
@@ -100,7 +112,7 @@ export function* runLong(seat: Seat, call: Call, flags: number, tally: number): 
   }
   if (flags & Flag.Unordered) return yield* onImages(seat, call);
   const inner = callOn(call, call.input, call.output);
-  seat.library.start(inner, (flags & Flag.NotInPlace) === 0);
+  seat.library.start(inner);
   seat.release();
   yield inner;
 }

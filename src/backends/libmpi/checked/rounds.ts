@@ -6,21 +6,20 @@ import * as op from "../../../calls/operations.ts";
 import { overlapOffset } from "../../../core/buffers.ts";
 import { copyElements, lengthOf, type TypedArray } from "../../../core/element_types.ts";
 import { totalOf } from "../../../core/counts.ts";
-import type { Steps } from "../../../runtime/steps.ts";
 import { lacksCounts } from "../collectives/counts.ts";
 import { MAX_COUNT } from "../datatypes.ts";
 import { acceptCounts, checkBlock, tallyOf } from "./counts.ts";
 import { hasUnordered } from "./extremes.ts";
 import { At, CAPACITY, type Frame } from "./frame.ts";
 import type { Lane } from "./lane.ts";
-import { needsImages, runLong, type Seat, swapBlocks } from "./long.ts";
+import { needsImages, type Remainder, remainderOf, type Seat, swapBlocks } from "./long.ts";
 import { Flag, padded, type Pile, tableBytes } from "./pile.ts";
 import { wire } from "./wire.ts";
 
 const { ALL, ROOT } = op;
 
-/** Yields each rank whose frame it needs, and returns the steps that remain, if any do. */
-export type Rounds = Generator<number, Steps | undefined, Frame>;
+/** Yields each rank whose frame it needs, and returns what remains to be done, if anything does. */
+export type Rounds = Generator<number, Remainder | undefined, Frame>;
 
 /** Up to these sizes an input rides along. Without a root, a round first costs little more. */
 const ROOTED_BYTES = 4096, UNROOTED_BYTES = 2048;
@@ -74,6 +73,7 @@ export function roundsFor(seat: Seat, call: Call, pile: Pile): Rounds {
     pile.write(call, tableBytes(call, lane.size));
   }
   if (fromRoot) return downTree(seat, call, pile);
+  if (rides && operation.sources !== ALL) return upRanks(lane, call, pile);
   return operation.toRoot && rides ? upTree(lane, call, pile) : amongAll(seat, call, pile);
 }
 
@@ -94,8 +94,18 @@ function* amongAll(seat: Seat, call: Call, pile: Pile): Rounds {
     }
     if (isPaired) pass(lane, pile, rank - 1);
   }
-  if (pile.isLong) return runLong(seat, call, pile.ints[At.Flags]!, pile.ints[At.Tally]!);
+  if (pile.isLong) return remainderOf(seat, call, pile.ints[At.Flags]!, pile.ints[At.Tally]!);
   if (call.operation.carriesData) pile.read(call, lane);
+}
+
+/** For the scans: each step doubles how many of the ranks before it a rank has heard from. */
+function* upRanks(lane: Lane, call: Call, pile: Pile): Rounds {
+  const { rank, size } = lane;
+  for (let distance = 1; distance < size; distance <<= 1) {
+    if (rank + distance < size) pass(lane, pile, rank + distance);
+    if (rank >= distance) pile.merge(call, yield rank - distance, true);
+  }
+  return void pile.read(call, lane);
 }
 
 /** A binomial tree towards the root. No rank waits for one nearer to it. */
@@ -140,7 +150,7 @@ function* gatherBlocks(seat: Seat, call: Call): Rounds {
     frame.ints[At.Bytes] = isLong ? 0 : inputLength << type.shift;
     if (!isLong && inputLength > 0) frame.put(0, input, type);
     lane.tell(root);
-    return isLong ? swapBlocks(seat, call, [[root, input]], []) : undefined;
+    return isLong ? () => call.follow(swapBlocks(seat, call, [[root, input]], [])) : undefined;
   }
   // The root's own block goes first, so that it may have been anywhere in the output.
   const placeOwn = () => {
@@ -167,5 +177,5 @@ function* gatherBlocks(seat: Seat, call: Call): Rounds {
     if (peer === rank || rides(lengths[peer]!)) continue;
     long.push([peer, call.output!.subarray(start, start + lengths[peer]!)]);
   }
-  return long.length > 0 ? swapBlocks(seat, call, [], long) : undefined;
+  return long.length > 0 ? () => call.follow(swapBlocks(seat, call, [], long)) : undefined;
 }
