@@ -1,4 +1,10 @@
-import type { Register } from "./register.ts";
+/** The launcher's store, in which our ranks have signed. */
+export interface Register {
+  /** The launcher's name for the job. */
+  readonly job: string;
+  /** Hydra's line of PMI-1. Without one, the store is Open MPI's name service. */
+  readonly descriptor?: number;
+}
 
 /** What the rank's thread is told. */
 export interface Handover {

@@ -5,15 +5,9 @@ import { MAX_PORT_NAME } from "../../../ffi/mpi/abis.ts";
 import { launcherVariable } from "../../../ffi/mpi/environment.ts";
 import { cString } from "../../../ffi/mpi/linker.ts";
 import { converse } from "../../../ffi/mpi/system.ts";
+import type { Register } from "./handover.ts";
 import type { Launcher } from "./launcher.ts";
 import { isOpenMpi, made, MPI, mpi, Slot } from "./library.ts";
-
-export interface Register {
-  /** The launcher's name for the job. */
-  readonly job: string;
-  /** Hydra's line of PMI-1. Without one, the store is Open MPI's name service. */
-  readonly descriptor?: number;
-}
 
 const keyOf = (rank: number | string) => `mpi4deno-${rank}`;
 

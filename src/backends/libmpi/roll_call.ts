@@ -2,10 +2,10 @@
 
 import { MpiError } from "../../core/errors.ts";
 import type { Peers } from "../backend.ts";
-import type { Handover } from "./handover.ts";
+import type { Handover, Register } from "./handover.ts";
 import { showsSeveralPrograms } from "./launcher.ts";
 import { answer, check, handleArray, MPI, mpi, nap, request, Slot, status } from "./library.ts";
-import { hasSigned, type Register } from "./register.ts";
+import { hasSigned } from "./register.ts";
 
 /** Up to this many ranks, each reads every name. */
 const FEW_RANKS = 8;

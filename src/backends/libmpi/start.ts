@@ -3,9 +3,10 @@
 import { defaultVariable, launcherVariable } from "../../../ffi/mpi/environment.ts";
 import { GlobalLibrary } from "../../../ffi/mpi/linker.ts";
 import { MpiError } from "../../core/errors.ts";
+import type { Register } from "./handover.ts";
 import { claimRank, type Launcher } from "./launcher.ts";
 import { answer, check, isOpenMpi, libmpi, MPI, mpi, placeIn } from "./library.ts";
-import { endSigning, type Register, sign } from "./register.ts";
+import { endSigning, sign } from "./register.ts";
 
 function strangerError(launcher: Launcher, finding: string): MpiError {
   const advice = launcher.name === "Slurm"
