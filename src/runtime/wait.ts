@@ -26,6 +26,9 @@ const POLLING_ROUNDS = setup.threads === 1 ? 512 : 0;
 /** The round in which a rank has asked to be woken. Those after it count its naps. */
 const ARMED = 1 << 24;
 
+/** The most ms that a rank sleeps between two looks at work that ends unannounced. */
+export const polling = { longestNap: 1 };
+
 const patience = new Patience();
 let armedAt = 0;
 
@@ -41,7 +44,7 @@ export function armBell(bits: number, keep: number): number {
 function sleep(naps: number, span: number, now: number, subject: Waitable): boolean {
   let armed = load(bell);
   if ((armed & ASLEEP) === 0) return true;
-  if (isWatching()) span = Math.min(span, 0.02 * naps, 1);
+  if (isWatching()) span = Math.min(span, 0.02 * naps, polling.longestNap);
   // Senders look at the bell with no fence, so one may have missed it just as it was armed.
   else if (naps === 1 && !crowded) span = Math.min(span, 20);
   else if (now - armedAt < STUCK_AFTER) span = Math.min(span, armedAt + STUCK_AFTER + 1 - now);

@@ -7,7 +7,7 @@ import { pending } from "../../../runtime/pending.ts";
 import { watch } from "../../../runtime/progress.ts";
 import { dropPendingReceives } from "../../../runtime/request.ts";
 import type { Waitable } from "../../../runtime/task.ts";
-import { idle } from "../../../runtime/wait.ts";
+import { idle, polling } from "../../../runtime/wait.ts";
 import type { RankBackend } from "../../backend.ts";
 import { placeIn } from "../library.ts";
 import { freeComm } from "../library_comm.ts";
@@ -28,6 +28,8 @@ const ending = new CheckedChannel(openLane(ENDING_LANE, rank, size), DATA);
 
 let polls = 0;
 wire.deliver = deliver;
+// Once the last rank has come, a round would wait out one nap in each of its steps.
+polling.longestNap = 0.02;
 watch(() => {
   if (++polls % POLLS_PER_QUERY === 0) queryLateRanks();
   return pollWire();
