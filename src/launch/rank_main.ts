@@ -126,7 +126,9 @@ class Rank {
     const value = await main(this.#world, ...unseal(args) as unknown[]);
     // A rejection that nobody handled is reported only on the next turn.
     await nextTurn();
-    const writing = last ? undefined : this.#end.finishWrites();
+    // A launch waits for the end of its own threads, but not for those of other processes.
+    const isWaitedFor = last && setup.threads === this.#context.size;
+    const writing = isWaitedFor ? undefined : this.#end.finishWrites();
     if (writing) await writing;
     endCallHooks();
     throwUnseenFailure();

@@ -6,6 +6,7 @@ import { pause } from "../../conformance/context.ts";
 
 /** Short enough to ride along with the checks, and long enough to be left to libmpi. */
 const LENGTHS = [4, 5000];
+const WRITTEN_BYTES = 2 ** 24;
 const codeOf = (call: () => unknown) => assertThrows(call, MpiError).code;
 
 const CASES: Record<string, (comm: Communicator) => unknown> = {
@@ -175,7 +176,7 @@ export function cases(comm: Communicator) {
   }
 }
 
-/** Leaves a message over each time, and has its last rank return late. */
+/** Leaves a message over each time, and has its last rank return late, with a write under way. */
 export default function main(comm: Communicator, turn: number) {
   if (comm.rank === 0) {
     for (const value of [turn, -1]) comm.send(Int32Array.of(value), 1, { tag: 42 });
@@ -183,17 +184,17 @@ export default function main(comm: Communicator, turn: number) {
   if (comm.rank === 1) assertEquals(comm.recv(Int32Array).data[0], turn);
   if (comm.rank !== 2) return;
   pause(100);
-  Deno.writeTextFileSync(`turn${turn}`, "");
+  void Deno.writeFile(`turn${turn}`, new Uint8Array(WRITTEN_BYTES));
 }
 
 if (import.meta.main) {
   Deno.chdir(Deno.args[0]);
   await launch(import.meta.url, { args: [1] });
-  Deno.statSync("turn1");
+  assertEquals(Deno.statSync("turn1").size, WRITTEN_BYTES);
   await using pool = await Pool.start(import.meta.url);
   for (const turn of [2, 3]) {
     await pool.run("default", [turn]);
-    Deno.statSync(`turn${turn}`);
+    assertEquals(Deno.statSync(`turn${turn}`).size, WRITTEN_BYTES);
   }
   await pool.run("cases");
 }
