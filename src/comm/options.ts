@@ -72,6 +72,14 @@ export interface RootOptions {
   root?: number;
 }
 
+/** How a map deals out its items, and tells of its progress. */
+export interface ChunkOptions {
+  /** The most items per message. Default: adapts to their measured cost. */
+  chunk?: number;
+  /** Called as items finish. `total` is undefined until the length of the input is known. */
+  onProgress?(done: number, total: number | undefined): void;
+}
+
 /** Where a collective puts its result. */
 export interface IntoOptions<I> {
   /** It has the result's length, and may be the input. Without it the result is new, of the input's kind. */
@@ -88,6 +96,14 @@ export interface RecvCountsOptions {
 export interface SendCountsOptions {
   /** One count per rank, at the root. Left out, the split is even, the lowest ranks taking the remainder. */
   sendCounts?: ArrayLike<number>;
+}
+
+/** Where each rank's block starts, in elements. Left out, blocks lie back to back. */
+export interface OffsetOptions {
+  /** In `data`, which may then be longer than its blocks. They may overlap. */
+  sendOffsets?: ArrayLike<number>;
+  /** In `into`, which is then needed and may be longer. The gaps are left alone. */
+  recvOffsets?: ArrayLike<number>;
 }
 
 /** Options of a new communicator. */

@@ -9,6 +9,9 @@ const USUAL_NAMES: Record<string, readonly string[]> = {
   into: ["out", "output", "recvbuf", "target", "result"],
   sendCounts: ["counts"],
   recvCounts: ["counts"],
+  sendOffsets: ["sdispls", "displs", "offsets"],
+  recvOffsets: ["rdispls", "displs", "offsets"],
+  dests: ["destinations"],
   offset: ["disp", "displacement"],
   type: ["etype", "dtype", "datatype"],
   shape: ["sizes", "dims"],
@@ -70,4 +73,28 @@ export function checkOptions(
     );
   }
   for (const key in options) if (!known.includes(key)) throw unknownOption(action, key, known);
+}
+
+/** `checkOptions` for the calls that take a signal. */
+export function checkOptionKeys(action: string, options: unknown, known: readonly string[]): void {
+  if (options === null) throw new TypeError(`Cannot ${action}: options is null; pass an object`);
+  // A controller serves as { signal }.
+  if (!(options instanceof AbortController)) checkOptions(action, options, known);
+}
+
+export function checkSignal(action: string, signal: unknown): void {
+  if (signal === undefined || signal instanceof AbortSignal) return;
+  throw new TypeError(`Cannot ${action}: signal is ${describe(signal)}; pass an AbortSignal`);
+}
+
+export function checkTimeout(action: string, timeout: unknown): void {
+  if (timeout === undefined || (typeof timeout === "number" && timeout > 0)) return;
+  const problem = `Cannot ${action}: timeout is ${describe(timeout)}`;
+  const message = `${problem}; pass a positive number of milliseconds`;
+  throw typeof timeout === "number" ? new RangeError(message) : new TypeError(message);
+}
+
+export function checkCallback(action: string, name: string, callback: unknown): void {
+  if (callback === undefined || typeof callback === "function") return;
+  throw new TypeError(`Cannot ${action}: ${name} is ${describe(callback)}; pass a function`);
 }

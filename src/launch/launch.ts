@@ -1,5 +1,6 @@
 import type { Communicator } from "../comm/communicator.ts";
-import { checkOptionKeys, LAUNCH_OPTIONS, type LaunchOptions, packArgs } from "./options.ts";
+import { checkOptionKeys } from "../core/options.ts";
+import { LAUNCH_OPTIONS, type LaunchOptions, packArgs } from "./options.ts";
 import { Supervisor } from "./supervisor.ts";
 
 /** What every rank runs. It may be async. */
@@ -41,9 +42,10 @@ export async function launch<F extends RankFunction = RankFunction>(
   const job = await Supervisor.start(module, options);
   let results: unknown[];
   try {
-    job.begin("default", args, true);
+    // Ranks fetch modules over each other's connections, which one that blocks does not serve.
     await job.loaded();
     job.checkExport("launch", "default");
+    job.begin("default", args, true);
     results = await job.results();
   } finally {
     await job.close();

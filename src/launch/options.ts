@@ -2,20 +2,20 @@
 
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { hasLibc } from "../../ffi/libc.ts";
+import { canLoadLibc } from "../../ffi/libc.ts";
 import { readEnv } from "../../ffi/loader.ts";
 import { checkInteger, describe, MpiError } from "../core/errors.ts";
 import { provideKinds } from "../core/memory_kinds.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkSignal, checkTimeout } from "../core/options.ts";
 import { cudaStatus } from "../device/status.ts";
 import { parseAllocConf } from "../memory/config.ts";
 import { MAX_RANKS } from "../runtime/layout.ts";
 import { parseTuning } from "../runtime/tuning.ts";
 import { defaultBackend, threadsFor } from "../backends/choose.ts";
 import { modulesLoading } from "./load_module.ts";
-import { Parcel } from "./parcel.ts";
-import type { RankSetup } from "./protocol.ts";
+import { Parcel } from "../comm/parcel.ts";
 import { RANK_ENTRY } from "./rank_main.ts";
+import type { CommonSetup } from "./rank_threads.ts";
 
 /** How to start ranks. */
 export interface LaunchOptions {
@@ -42,10 +42,20 @@ export interface LaunchOptions {
   tagOutput?: boolean;
   /** Writes a timeline of every call in Chrome's trace format to this path. */
   trace?: string;
+  /** Hears `comm.report` while the ranks run. If it throws, they are stopped with ABORTED. */
+  onReport?(value: unknown, rank: number): void;
+}
+
+/** What `Pool.start` takes. */
+export interface PoolOptions extends LaunchOptions {
+  /** Replaces a rank that is lost in a `run`, as one lost in a task always is. Default false. */
+  restart?: boolean;
+  /** A call beyond this many waiting ones rejects at once with QUEUE_FULL. Default: no limit. */
+  maxQueue?: number;
 }
 
 /** What all of a job's threads are told. */
-export type JobSetup = Omit<RankSetup, "memory" | "thread" | "trace" | "port" | "ending">;
+export type JobSetup = Omit<CommonSetup, "memory">;
 
 const OPTION_TYPES: Record<string, string> = {
   ranks: "number",
@@ -58,10 +68,15 @@ const OPTION_TYPES: Record<string, string> = {
   grace: "number",
   tagOutput: "boolean",
   trace: "string",
+  onReport: "function",
 };
 
-export const POOL_OPTIONS: readonly string[] = Object.keys(OPTION_TYPES);
-export const LAUNCH_OPTIONS: readonly string[] = [...POOL_OPTIONS, "args"];
+export const POOL_OPTIONS: readonly string[] = [
+  ...Object.keys(OPTION_TYPES),
+  "restart",
+  "maxQueue",
+];
+export const LAUNCH_OPTIONS: readonly string[] = [...Object.keys(OPTION_TYPES), "args"];
 
 function checkOptionTypes(options: LaunchOptions): void {
   for (const [key, type] of Object.entries(OPTION_TYPES)) {
@@ -73,20 +88,9 @@ function checkOptionTypes(options: LaunchOptions): void {
   checkSignal("launch", options.signal);
 }
 
-export function checkSignal(action: string, signal: unknown): void {
-  if (signal === undefined || signal instanceof AbortSignal) return;
-  throw new TypeError(`Cannot ${action}: signal is ${describe(signal)}; pass an AbortSignal`);
-}
-
 export function packArgs(action: string, args: unknown = []): Parcel {
   if (Array.isArray(args)) return new Parcel(args, action, "args");
   throw new TypeError(`Cannot ${action}: args is ${describe(args)}; pass an array of arguments`);
-}
-
-export function checkOptionKeys(action: string, options: unknown, known: readonly string[]): void {
-  if (options === null) throw new TypeError(`Cannot ${action}: options is null; pass an object`);
-  // A controller serves as { signal }.
-  if (!(options instanceof AbortController)) checkOptions(action, options, known);
 }
 
 /** Without this, each rank would load the module and start ranks of its own, for ever. */
@@ -103,6 +107,27 @@ function mayRead(url: URL): boolean {
 }
 
 /** A worker's modules are checked against the process's permissions, and Deno would prompt. */
+/** The first whose `node:worker_threads` can share the environment. */
+const OLDEST_DENO = [2, 7] as const;
+
+function checkRuntime(entry: URL): void {
+  const refusal = (reason: string) => new MpiError("UNSUPPORTED", `Cannot launch: ${reason}`);
+  const [major = 0, minor = 0] = Deno.version.deno.split(".", 2).map(Number);
+  if ((major - OLDEST_DENO[0] || minor - OLDEST_DENO[1]) < 0) {
+    throw refusal(
+      `Deno ${
+        OLDEST_DENO.join(".")
+      } or later is needed, and this is ${Deno.version.deno}; upgrade it`,
+    );
+  }
+  // Each rank would run the whole bundle as its main module, and launch again.
+  if (!/\/rank_main\.[jt]s$/.test(entry.pathname)) {
+    throw refusal(
+      `mpi4deno has been bundled into ${entry}, and ranks need its own files; mark it as external when bundling`,
+    );
+  }
+}
+
 function checkLoadable(url: URL): void {
   if (url.protocol !== "file:" || mayRead(url)) return;
   throw new MpiError(
@@ -160,8 +185,9 @@ function stallMs(): number {
 }
 
 /** Checks everything that can be checked before a thread starts. */
-export function planJob(module: unknown, options: LaunchOptions): JobSetup {
+export function planJob(module: unknown, options: LaunchOptions, isPool: boolean): JobSetup {
   const url = moduleUrl(module), entry = new URL(RANK_ENTRY), cores = navigator.hardwareConcurrency;
+  checkRuntime(entry);
   checkOptionTypes(options);
   const { backend = defaultBackend() } = options;
   const { timeout = Infinity, grace = 0 } = options;
@@ -173,11 +199,7 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
       `Cannot launch: peers is ${describe(options.peers)}; pass "ours" or "any"`,
     );
   }
-  if (!(timeout > 0)) {
-    throw new RangeError(
-      `Cannot launch: timeout is ${timeout}; pass a positive number of milliseconds`,
-    );
-  }
+  checkTimeout("launch", timeout);
   if (!(grace >= 0)) {
     throw new RangeError(`Cannot launch: grace is ${grace}; pass 0 or more milliseconds`);
   }
@@ -194,13 +216,14 @@ export function planJob(module: unknown, options: LaunchOptions): JobSetup {
     backend,
     threads,
     cores,
-    ffi: hasLibc(),
+    ffi: canLoadLibc(),
     timeout,
     stall: stallMs(),
     tuning: parseTuning(readEnv("MPI4DENO_TUNING")),
     provided: kindsFor(options.memoryAllocKinds),
     allocConf,
     tagOutput: options.tagOutput ?? false,
+    isPool,
     programArgs: Deno.args,
     loadingAbove: modulesLoading(),
     stopRequest: grace > 0 ? new Int32Array(new SharedArrayBuffer(4)) : undefined,

@@ -37,7 +37,13 @@ export function withoutCommunication<T>(combine: () => T): T {
     return combine();
   } finally {
     activity.combining = false;
+    // It may have taken so long that the heap now serves another call.
+    throwIfDismissed();
   }
+}
+
+function throwIfDismissed(): void {
+  if (job.isDismissed()) throw job.stopError();
 }
 
 /** Progress from there would enter the call that is running `combine` a second time. */

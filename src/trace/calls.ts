@@ -4,12 +4,15 @@ import type { Call, Collectives } from "../calls/call.ts";
 import { BY_COUNTS, COLLECTIVES, type Operation } from "../calls/operations.ts";
 import { selectionObserver } from "../calls/select.ts";
 import { Communicator } from "../comm/communicator.ts";
+import { NeighbourGraph } from "../comm/graph.ts";
 import { CartesianGrid } from "../comm/grid.ts";
+import { GridHalo } from "../comm/halo.ts";
 import { lastBytes, Objects } from "../comm/objects.ts";
 import type { RootOptions, SendrecvOptions } from "../comm/options.ts";
 import { Persistent } from "../comm/persistent.ts";
 import { MpiError } from "../core/errors.ts";
 import { ParallelFile } from "../io/parallel_file.ts";
+import { selectionOf } from "../memory/region.ts";
 import { Endings } from "../runtime/endings.ts";
 import { MpiRequest, onRequestEnd } from "../runtime/request.ts";
 import { type CallDetails, TraceLog } from "./log.ts";
@@ -32,7 +35,7 @@ const asNumber = (value: unknown) => typeof value === "number" ? value : undefin
 
 function bufferBytes(data: unknown): number | undefined {
   if (typeof data === "number" || typeof data === "bigint") return 8;
-  return asNumber(Object(data).byteLength);
+  return selectionOf(data)?.footprint.bytes ?? asNumber(Object(data).byteLength);
 }
 
 /** The readers for the verbs that buffers and objects share. `bytesOf` sizes what they carry. */
@@ -74,6 +77,28 @@ function verbs(backend: string, bytesOf: (data: unknown) => number | undefined) 
   return { send, receive, collective, rooted, fromRoot };
 }
 
+/** For `alltoallw`, whose bytes are those of all the parts sent. */
+function partsReader(component: string): Reader {
+  const total = (parts: unknown[]) =>
+    parts.reduce((sum: number, part) => sum + (bufferBytes(part) ?? 0), 0);
+  return {
+    before: ([sends]) => ({ component, bytes: Array.isArray(sends) ? total(sends) : undefined }),
+  };
+}
+
+function graphReaders(component: string): Record<string, Reader> {
+  const one: Reader = { before: ([data]) => ({ component, bytes: bufferBytes(data) }) };
+  const readers = {
+    allgather: one,
+    alltoall: one,
+    alltoallv: one,
+    alltoallw: partsReader(component),
+  };
+  return Object.fromEntries(
+    Object.entries(readers).flatMap(([name, reader]) => [[name, reader], [`i${name}`, reader]]),
+  );
+}
+
 function communicatorReaders(backend: string): Record<string, Reader> {
   const { send, receive, collective, rooted, fromRoot } = verbs(backend, bufferBytes);
   const readerOf = (operation: Operation): Reader => {
@@ -85,7 +110,13 @@ function communicatorReaders(backend: string): Record<string, Reader> {
     return operation.rooted ? rooted(optionsAt) : collective;
   };
   const collectives = Object.fromEntries(COLLECTIVES.map((row) => [row.name, readerOf(row)]));
-  const withTwins = Object.entries({ ...collectives, send, recv: receive(1), probe: receive(0) })
+  const withTwins = Object.entries({
+    ...collectives,
+    alltoallw: partsReader(backend),
+    send,
+    recv: receive(1),
+    probe: receive(0),
+  })
     .flatMap(([name, reader]) => [[name, reader], [`i${name}`, reader]]);
   const sendrecv: Reader = {
     before([data, dest, _target, options]) {
@@ -94,10 +125,18 @@ function communicatorReaders(backend: string): Record<string, Reader> {
     },
     after: (result) => ({ source: Object(result).source }),
   };
-  const others = { dup: {}, split: {}, cartesian: {}, openFile: {}, abort: {}, shouldStop: {} };
+  const others = {
+    dup: {},
+    split: {},
+    cartesian: {},
+    graph: {},
+    openFile: {},
+    abort: {},
+    shouldStop: {},
+  };
   const sends = { ssend: send, issend: send, sendrecv };
   const exact = { exactSum: collective, exactDot: collective };
-  return { ...Object.fromEntries(withTwins), ...sends, ...exact, ...others };
+  return { ...Object.fromEntries(withTwins), ...sends, ...exact, ...others, report: {} };
 }
 
 function objectReaders(backend: string): Record<string, Reader> {
@@ -114,6 +153,13 @@ function objectReaders(backend: string): Record<string, Reader> {
     isend: send,
     recv: receive(0),
     irecv: receive(0),
+    sendrecv: {
+      before([value, dest, options]) {
+        const { source, tag, sendTag = tag } = optionsIn(options);
+        return { ...send.before!([value, dest, { tag: sendTag }]), source: asNumber(source) };
+      },
+      after: (result) => ({ source: Object(result).source, bytes: lastBytes.sent }),
+    },
     bcast: fromRoot(1),
     scatter: fromRoot(1),
     gather: rooted(1),
@@ -160,28 +206,40 @@ class Tracer {
     }
   }
 
-  /** Unlike any other slice, a span has those of the calls made inside it. */
   wrapSpan(): void {
-    const { span } = Communicator.prototype, log = this.#log;
+    const { span } = Communicator.prototype, enclose = this.#enclose.bind(this);
     Communicator.prototype.span = function <T>(name: string, work: () => T): T {
-      if (typeof name !== "string") return span.call(this, name, work) as T;
-      const call = log.begin(name, {});
-      const fail = (error: unknown) => {
-        log.amend(call, { error: errorLabel(error) });
-        log.end(call);
-        throw error;
-      };
-      try {
-        const result = span.call(this, name, work);
-        if (result instanceof Promise) {
-          return result.then((value) => (log.end(call), value), fail) as T;
-        }
-        log.end(call);
-        return result as T;
-      } catch (error) {
-        return fail(error);
-      }
+      const invoke = () => span.call(this, name, work) as T;
+      return typeof name === "string" ? enclose(name, {}, invoke) : invoke();
     };
+  }
+
+  wrapMap(): void {
+    const map = Objects.prototype.map as Method, enclose = this.#enclose.bind(this);
+    Reflect.set(Objects.prototype, "map", function (this: unknown, ...args: unknown[]) {
+      const peer = asNumber(optionsIn(args[2]).root) ?? 0;
+      return enclose("objects.map", { peer }, () => map.apply(this, args));
+    });
+  }
+
+  /** Unlike any other, this slice has those of the calls made inside it, and outlasts a promise. */
+  #enclose<T>(name: string, details: CallDetails, invoke: () => T): T {
+    const log = this.#log, call = log.begin(name, details);
+    const fail = (error: unknown) => {
+      log.amend(call, { error: errorLabel(error) });
+      log.end(call);
+      throw error;
+    };
+    try {
+      const result = invoke();
+      if (result instanceof Promise) {
+        return result.then((value) => (log.end(call), value), fail) as T;
+      }
+      log.end(call);
+      return result;
+    } catch (error) {
+      return fail(error);
+    }
   }
 
   /** A component that declines a call hands that same call on, so the last to be given it serves. */
@@ -231,7 +289,11 @@ export function traceCalls(buffer: SharedArrayBuffer, rank: number, backend: str
   tracer.wrapMethods(Communicator.prototype, "", communicatorReaders(backend));
   tracer.wrapSpan();
   tracer.wrapMethods(Objects.prototype, "objects.", objectReaders(backend));
-  tracer.wrapMethods(CartesianGrid.prototype, "grid.", { sub: {} });
+  tracer.wrapMap();
+  tracer.wrapMethods(CartesianGrid.prototype, "grid.", { sub: {}, halo: {} });
+  const halo = { before: () => ({ component: backend }) };
+  tracer.wrapMethods(GridHalo.prototype, "halo.", { exchange: halo, iexchange: halo });
+  tracer.wrapMethods(NeighbourGraph.prototype, "graph.", graphReaders(backend));
   tracer.wrapMethods(ParallelFile.prototype, "file.", fileReaders());
   tracer.wrapMethods(MpiRequest.prototype, "request.", { wait: {}, test: {}, cancel: {} });
   tracer.wrapMethods(MpiRequest, "", { waitAll: {}, waitAny: {} });

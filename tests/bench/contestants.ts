@@ -1,6 +1,7 @@
 // Runs one series once.
 import { MPI_INSTALLS, type MpiInstall } from "../support/mpi_installs.ts";
 import { denoRunArgs, repoPath, run, succeeded } from "../support/subprocess.ts";
+import { PISCINA, piscinaMissing } from "./piscina.ts";
 import { onRelease, releaseMissing } from "./release.ts";
 import { type Contestant, partsOf, type Series, type Workload } from "./sections.ts";
 import { median } from "./statistics.ts";
@@ -34,6 +35,7 @@ function mpiOf(contestant: Contestant): MpiInstall | undefined {
 
 /** Why a contestant cannot run, or undefined if it can. */
 export async function absenceOf(contestant: Contestant): Promise<string | undefined> {
+  if (contestant === "piscina") return piscinaMissing();
   return contestant === "release" ? await releaseMissing() : mpiOf(contestant)?.missing;
 }
 
@@ -76,10 +78,14 @@ async function commandLine(
   batchMs: string,
 ): Promise<string[]> {
   if (workload === "programs") return wholeProgramLine(contestant, cells[0]!);
+  if (contestant === "piscina") {
+    return ["node", programPath("tasks/piscina.mjs"), PISCINA, batchMs, ...cells];
+  }
   const { ranks } = shapeOf(workload);
-  const timer = ["calls", "cold", "many-ranks"].includes(workload) ? "calls" : "grid";
+  const isCalls = ["calls", "cold", "many-ranks"].includes(workload);
+  const timer = isCalls ? "calls" : workload === "regions" ? workload : "grid";
   const mode = workload === "rewritten" || workload === "cold" ? workload : "warm";
-  const timerArgs = [mode, batchMs, ...cells];
+  const timerArgs = [contestant === "by-hand" ? contestant : mode, batchMs, ...cells];
 
   const mpi = mpiOf(contestant);
   if (mpi) {
@@ -106,6 +112,10 @@ async function commandLine(
       return deno("smallest_job.ts");
     case "pool":
       return deno("pool.ts", batchMs);
+    case "tasks":
+      return deno("tasks/ours.ts", batchMs, ...cells);
+    case "task-checks":
+      return deno("tasks/checks.ts", ...cells);
     case "growth":
       return deno("growth.ts", String(Number(batchMs) / BATCH_MS), ...cells);
     case "busy":
@@ -114,6 +124,7 @@ async function commandLine(
     case "idle":
     case "flat":
     case "gibibyte":
+    case "gibibyte-region":
       return deno("resources.ts", workload);
     default:
       return deno(`${timer}.ts`, String(ranks), ...timerArgs);

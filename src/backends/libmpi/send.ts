@@ -5,9 +5,6 @@ import { withCount } from "./datatypes.ts";
 import { mpi, raw, request } from "./library.ts";
 import { Transfer } from "./requests.ts";
 
-/** A send of up to this size never waits. */
-export const SMALL_SEND_BYTES = 4096;
-
 export const isSynchronous = (mode: unknown): boolean => mode === "ssend" || mode === "issend";
 
 /** A send that may wait for its receive. */

@@ -1,5 +1,5 @@
 // Type-checked, never run.
-import { launch, Memory, MpiError, MpiRequest, Pool } from "../../../mod.ts";
+import { launch, Memory, MpiError, MpiRequest, Pool, Region } from "../../../mod.ts";
 import type * as mpi from "../../../mod.ts";
 
 type Same<A, B> = [A, B] extends [B, A] ? (0 extends 1 & A ? false : true) : false;
@@ -46,6 +46,12 @@ export async function main(comm: mpi.Communicator, _label: string, _steps: numbe
   typeOf(MpiRequest.waitAll(requests)).is<[mpi.Message<Floats>, void]>();
   typeOf(MpiRequest.waitAny([comm.ibcast(floats)]).value).is<Floats>();
 
+  const region = Region.indexed(floats, [0]), graph = comm.graph({ dests: [] });
+  typeOf(comm.recv(region).data).is<typeof region>();
+  typeOf(comm.allreduce(region, "sum")).is<Floats>();
+  typeOf(comm.allgatherv(floats, { into: region, recvOffsets: [0] }).data).is<typeof region>();
+  typeOf(graph.ialltoall(region).wait()).is<Floats>();
+
   // @ts-expect-error: a plain array is not a buffer
   comm.send([1, 2], 0);
   // @ts-expect-error: there is no such operation
@@ -68,5 +74,16 @@ export async function start(error: unknown) {
   typeOf(await pool.run("main", ["label", 3])).is<boolean[]>();
   // @ts-expect-error: the module has no such export
   await pool.run("other");
+
+  await using tasks = await Pool.start<{ size(text: string): Promise<number> }>("app.ts");
+  typeOf(await tasks.submit("size", ["text"])).is<number>();
+  typeOf(await tasks.map("size", new Set(["text"]))).is<number[]>();
+  typeOf(tasks.stream("size", ["text"], { ordered: false })).is<AsyncIterable<number>>();
+  // @ts-expect-error: the arguments are those of the task's function
+  await tasks.submit("size", [3]);
+  // @ts-expect-error: and so are the items
+  await tasks.map("size", [3]);
+  await using untyped = await Pool.start("app.ts");
+  typeOf(await untyped.map("size", [3])).is<unknown[]>();
   if (error instanceof MpiError) typeOf(error.rank).is<number | undefined>();
 }

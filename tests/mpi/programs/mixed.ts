@@ -1,6 +1,6 @@
 // Ranks 0 and 1 of a job whose rank 2 runs mixed.c.
 import { assertEquals, assertMatch, assertRejects, assertThrows } from "@std/assert";
-import { type Communicator, launch, MpiError } from "../../../mod.ts";
+import { type Communicator, launch, MpiError, Region } from "../../../mod.ts";
 
 export default async function main(comm: Communicator) {
   const { rank } = comm, wave = new Float32Array(100_000);
@@ -26,6 +26,15 @@ export default async function main(comm: Communicator) {
   refusesWhatNeedsOurs(comm);
   if (rank === 0) refusesWhatNeedsOurs(half);
   else assertEquals(half.objects.allgather("ours"), ["ours"]);
+
+  const backwards = Region.strided(wave, { offset: 999, count: [1000], strides: [-1] });
+  const block = Region.subarray(wave, { shape: [100, 1000], start: [10, 5], count: [50, 20] });
+  wave.forEach((_, i) => wave[i] = i);
+  if (rank === 0) {
+    comm.sendrecv(backwards, 2, block, { source: 2, tag: 7 });
+    assertEquals([wave[10_005], wave[10_006], wave[11_005]], [1, 101, 2001]);
+  }
+  assertEquals(comm.bcast(block, { root: 2 }).toArray(), backwards.toArray());
   comm.barrier();
 }
 

@@ -2,7 +2,12 @@
 
 import type { Handle } from "../../../../ffi/mpi/library.ts";
 import { Call, type Collectives } from "../../../calls/call.ts";
-import { type Channel, type Derivation, describeMatch } from "../../../calls/channel.ts";
+import {
+  type Channel,
+  type Derivation,
+  describeMatch,
+  NEVER_WAITS_BYTES,
+} from "../../../calls/channel.ts";
 import type { Envelope, Received, SendMode } from "../../../calls/channel.ts";
 import { ALLREDUCE } from "../../../calls/operations.ts";
 import { CollectiveOrder } from "../../../calls/order.ts";
@@ -19,7 +24,7 @@ import { complete, idle } from "../../../runtime/wait.ts";
 import { asksToReproduce, MpiCollectives } from "../collectives/component.ts";
 import { lend } from "../device.ts";
 import { deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
-import { isSynchronous, Send, SMALL_SEND_BYTES } from "../send.ts";
+import { isSynchronous, Send } from "../send.ts";
 import { CheckedCollectives, QUICK_POLLS } from "./collectives.ts";
 import { At, Kind } from "./frame.ts";
 import type { Lane } from "./lane.ts";
@@ -96,7 +101,7 @@ export class CheckedChannel implements Channel, LibraryComm {
     mode: SendMode | Call,
   ): Task<void> {
     const bytes = count * type.bytes;
-    if (bytes > SMALL_SEND_BYTES || isSynchronous(mode)) {
+    if (bytes > NEVER_WAITS_BYTES || isSynchronous(mode)) {
       return this.#sendLong(kind, data, type, count, dest, tag, mode);
     }
     const array = onHost(data) ? data : data.toArray(), { frame } = wire.draft, { ints } = frame;

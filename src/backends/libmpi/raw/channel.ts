@@ -11,14 +11,19 @@ import type { Steps } from "../../../runtime/steps.ts";
 import { RECV, SEND } from "../blocking.ts";
 import { asksToReproduce, MpiCollectives } from "../collectives/component.ts";
 import { needsOursError } from "../collectives/refusal.ts";
-import { isSynchronous, Send, SMALL_SEND_BYTES, startSend } from "../send.ts";
+import { isSynchronous, Send, startSend } from "../send.ts";
 import { findStrangers } from "./strangers.ts";
 import { blocking as inside, deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
 import { isWatching, watch } from "../../../runtime/progress.ts";
 import { setup } from "../../../runtime/rank_state.ts";
 import { DONE, PlainTask, type Task } from "../../../runtime/task.ts";
 import { complete, idle } from "../../../runtime/wait.ts";
-import { type Channel, type Derivation, describeMatch } from "../../../calls/channel.ts";
+import {
+  type Channel,
+  type Derivation,
+  describeMatch,
+  NEVER_WAITS_BYTES,
+} from "../../../calls/channel.ts";
 import type { Envelope, Received, SendMode } from "../../../calls/channel.ts";
 import { BOUNCED_BYTES, receiveBounced } from "./bounce.ts";
 import { datatypeOf, MAX_COUNT } from "../datatypes.ts";
@@ -86,7 +91,7 @@ export class RawChannel implements Channel, LibraryComm {
   ): Task<void> {
     if (onHost(data) && dest !== this.rank && !isSynchronous(mode)) {
       const bytes = count * type.bytes, datatype = datatypeOf(type);
-      if (bytes <= SMALL_SEND_BYTES) {
+      if (bytes <= NEVER_WAITS_BYTES) {
         sendSmall(data, count, bytes, datatype, dest, tag, this.comm, false);
         return DONE;
       }
@@ -110,7 +115,7 @@ export class RawChannel implements Channel, LibraryComm {
   ): Task<void> {
     const { comm } = this, { length } = data, bytes = length * type.bytes;
     const synchronous = isSynchronous(mode);
-    const small = bytes <= SMALL_SEND_BYTES && !synchronous;
+    const small = bytes <= NEVER_WAITS_BYTES && !synchronous;
     const copied = small || (mode === "send" && dest === this.rank);
     const array = onHost(data) ? data : (copied ? undefined : lend(data)) ?? data.toArray();
     const device = onHost(data) ? undefined : data;

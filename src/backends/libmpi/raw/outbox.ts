@@ -2,8 +2,8 @@
 // without blocking. The copy is the C library's, because it may outlive the rank's thread.
 
 import type { Handle } from "../../../../ffi/mpi/library.ts";
-import { SMALL_SEND_BYTES } from "../send.ts";
 import { viewAt } from "../../../../ffi/mpi/memory.ts";
+import { NEVER_WAITS_BYTES } from "../../../calls/channel.ts";
 import type { TypedArray } from "../../../core/element_types.ts";
 import { MpiError } from "../../../core/errors.ts";
 import * as lib from "../library.ts";
@@ -46,7 +46,7 @@ export function sendToSelf(
   keep(block, undefined, tag);
 }
 
-/** Sends a copy of at most SMALL_SEND_BYTES. */
+/** Sends a copy of at most NEVER_WAITS_BYTES. */
 export function sendSmall(
   data: TypedArray,
   count: number,
@@ -58,7 +58,7 @@ export function sendSmall(
   toSelf: boolean,
 ): void {
   const sizeClass = 32 - Math.clz32(bytes | 31);
-  const block = spares[sizeClass] ??= allocate(Math.min(1 << sizeClass, SMALL_SEND_BYTES));
+  const block = spares[sizeClass] ??= allocate(Math.min(1 << sizeClass, NEVER_WAITS_BYTES));
   native.copyIn(block, raw(data), bytes);
   check(
     mpi.isendFromPointer(block, count, datatype, dest | 0, tag, comm, request.pointer),
