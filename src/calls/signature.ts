@@ -24,6 +24,7 @@ export const TYPE_SHIFT = 8, REDUCTION_SHIFT = 12;
 /** Bits of a detail that no fingerprint reaches: the sum is for "avg", and the data is of a bundle. */
 export const AVERAGED = 1 << 31, BUNDLED = 1 << 30;
 
+export const operationIn = (word: number): Operation => OPERATIONS[word & 127]!;
 export const isBlocking = (word: number): boolean => (word & NONBLOCKING) === 0;
 
 /** A root needs 16 bits at most where signatures are compared, and is cut to that elsewhere. */
@@ -44,7 +45,7 @@ export function describeCall(
   { word, length, detail }: Signature,
   root = (word >>> 16) - 1,
 ): string {
-  const operation = OPERATIONS[word & 127]!, type = ELEMENT_TYPES[word >> TYPE_SHIFT & 15]!;
+  const operation = operationIn(word), type = ELEMENT_TYPES[word >> TYPE_SHIFT & 15]!;
   const reduction = detail & AVERAGED ? "avg" : REDUCTION_NAMES[(word >> REDUCTION_SHIFT & 15) - 1];
   const parts: string[] = [];
   if (operation.carriesData && type !== OBJECT) {

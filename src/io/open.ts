@@ -2,7 +2,9 @@ import { fileURLToPath } from "node:url";
 import { describe } from "../core/errors.ts";
 import type { InfoInit } from "../core/info.ts";
 import { checkOptions } from "../core/options.ts";
+import { setup } from "../runtime/rank_state.ts";
 import { Handle } from "./handle.ts";
+import { joinOneFile } from "./identity.ts";
 import { agree, checkSame, systemCall, type Team } from "./team.ts";
 
 /** The flags mean what they mean to `Deno.open`, and take effect once, before any rank goes on. */
@@ -88,11 +90,12 @@ export function openTogether(team: Team, request: OpenRequest): Handle {
   };
   try {
     agree(team, "openFile", () => team.rank === 0 ? open(flags) : undefined);
-    agree(
-      team,
-      "openFile",
-      () => open(flags.filter((flag) => flag === "read" || flag === "write")),
-    );
+    const join = () => {
+      open(flags.filter((flag) => flag === "read" || flag === "write"));
+      return handle!.file;
+    };
+    if (setup.threads >= team.size) agree(team, "openFile", () => void join());
+    else joinOneFile(team, path, flags.includes("write"), join);
   } catch (error) {
     handle?.file.close();
     throw error;

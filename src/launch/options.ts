@@ -23,6 +23,8 @@ export interface LaunchOptions {
   ranks?: number;
   /** Default: `"mpi"` under an MPI launcher, else `"threads"`. */
   backend?: "threads" | "mpi";
+  /** Under a launcher, whether ranks in other languages may be in the job. Default: found out. */
+  peers?: "ours" | "any";
   /** The request for `mpi_memory_alloc_kinds`, such as `"cuda:device"`. Default: the launcher's, else none. */
   memoryAllocKinds?: string;
   /** Such as `"roundup_power2_divisions:4,huge_pages:off"`. Default: `$MPI4DENO_ALLOC_CONF`. */
@@ -58,6 +60,7 @@ export type JobSetup = Omit<CommonSetup, "memory">;
 const OPTION_TYPES: Record<string, string> = {
   ranks: "number",
   backend: "string",
+  peers: "string",
   memoryAllocKinds: "string",
   allocConf: "string",
   timeout: "number",
@@ -190,6 +193,11 @@ export function planJob(module: unknown, options: LaunchOptions, isPool: boolean
   const { timeout = Infinity, grace = 0 } = options;
   if (backend !== "threads" && backend !== "mpi") {
     throw new RangeError(`Cannot launch: backend is ${describe(backend)}; pass "threads" or "mpi"`);
+  }
+  if (![undefined, "ours", "any"].includes(options.peers)) {
+    throw new RangeError(
+      `Cannot launch: peers is ${describe(options.peers)}; pass "ours" or "any"`,
+    );
   }
   checkTimeout("launch", timeout);
   if (!(grace >= 0)) {

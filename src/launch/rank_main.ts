@@ -22,7 +22,7 @@ import { warnOf } from "../runtime/warnings.ts";
 import type { PoolRank } from "../tasks/pool_rank.ts";
 import { loadModule } from "./load_module.ts";
 import { trackFileHandles } from "./own_writes.ts";
-import { Parcel, unseal } from "../comm/parcel.ts";
+import { Parcel, sharedBuffersIn, unseal } from "../comm/parcel.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
 import { listen } from "./protocol.ts";
 import { ThreadEnd } from "./thread_end.ts";
@@ -180,11 +180,14 @@ class Rank {
       resetRank();
       this.#context.connect(this.#backend.joinWorld(this.#context.policy));
     }
+    this.#backend.beginCall?.(sharedBuffersIn(args));
     const call = () => main(this.#world, ...unseal(args) as unknown[]);
     const value = await (this.#pooled ? this.#pooled.beginCall(call) : call());
     // A rejection that nobody handled is reported only on the next turn.
     await nextTurn();
-    const writing = last ? undefined : this.#end.finishWrites();
+    // A launch waits for the end of its own threads, but not for those of other processes.
+    const isWaitedFor = last && setup.threads === this.#context.size;
+    const writing = isWaitedFor ? undefined : this.#end.finishWrites();
     if (writing) await writing;
     if (isDismissed()) return;
     endCallHooks();

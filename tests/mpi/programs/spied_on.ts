@@ -10,10 +10,12 @@ export default function main(comm: Communicator) {
   comm.dup(asserting("rocm")).free();
   comm.split(0, asserting("system")).free();
 
-  using memory = Memory.alloc(Float32Array, 1000, { kind: "cuda:device" });
+  using memory = Memory.alloc(Float32Array, 2000, { kind: "cuda:device" });
   console.log(`memory at ${Deno.UnsafePointer.value(memory.pointer)}`);
   onDevice.bcast(memory);
-  onDevice.ssend(memory, 0);
+  const sending = onDevice.issend(memory, 0);
+  onDevice.recv(memory);
+  sending.wait();
   console.log(`${onDevice.stats().stagedBytes} bytes staged`);
 }
 
