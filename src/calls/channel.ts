@@ -109,6 +109,9 @@ export interface Channel {
   sendPart(call: Call, data: TypedArray, dest: number, tag: number): Task<void>;
   recvPart(call: Call, target: TypedArray, source: number, tag: number): Task<Received>;
 
+  /** Throws UNSUPPORTED if some ranks are known not to run this library. */
+  refuseStrangers?(action: string): void;
+
   /** The number by which reports know one of this channel's ranks. */
   worldRank(rank: number): number;
   /** Collective. */

@@ -237,6 +237,7 @@ function flatFor({ policy }: Context, group: Group, input: Buffers, made: Data[]
 /** Makes the call and returns its result, or starts it and returns a request. */
 export function onBundle(how: BundleCall, bundle: object, into: unknown): unknown {
   const { context, operation, action } = how, { stats } = context.policy;
+  context.channel.refuseStrangers?.(action);
   const names = Array.isArray(bundle) ? undefined : Object.keys(bundle);
   const values = names?.map((name) => Reflect.get(bundle, name)) ?? (bundle as Data[]).slice();
   if (values.length === 0 || (names && typeof values[0] === "number")) {

@@ -68,6 +68,7 @@ export function exchange<C extends Columns>(
 ): Pieces<C> {
   const { rank, size } = context;
   context.enter("exchange");
+  context.channel.refuseStrangers?.("exchange");
   checkOptions("exchange", options, ["into"]);
   const columns = listColumns(context, "exchange", "columns", given);
   if (typeof owners !== "object" || !Number.isInteger(owners?.length)) {

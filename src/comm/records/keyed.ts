@@ -77,6 +77,7 @@ function refuseKey(action: string, key: unknown, index: number): never {
 
 function begin(context: Context, action: string, items: unknown, name: string, callback: unknown) {
   context.enter(action);
+  context.channel.refuseStrangers?.(action);
   if (typeof Object(items)[Symbol.iterator] !== "function") {
     throw new TypeError(
       `Cannot ${action}: the items are ${describe(items)}; pass an array or another iterable`,

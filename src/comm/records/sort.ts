@@ -153,6 +153,7 @@ function sortBuckets(columns: Column[], key: Column, result: TypedArray[], start
 export function sortRows<C extends Columns>(context: Context, given: C, by: string): C {
   const { size } = context;
   context.enter("sort");
+  context.channel.refuseStrangers?.("sort");
   const columns = listColumns(context, "sort", "columns", given);
   const key = columns.find(({ name }) => name === by);
   if (!key) {

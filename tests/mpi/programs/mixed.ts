@@ -47,6 +47,10 @@ function refusesWhatNeedsOurs(comm: Communicator) {
     () => comm.allreduce(1, "minloc"),
     () => comm.iallgatherv(Int32Array.of(1)),
     () => comm.scatter(new Int32Array(comm.size), Int32Array),
+    () => comm.allreduce({ loss: 1 }, "sum"),
+    () => comm.exchange({}, []),
+    () => comm.sort({ key: new Int32Array(1) }, "key"),
+    () => comm.objects.groupBy([], String),
     () => comm.openFile(import.meta.filename),
   ];
   for (const call of calls) assertEquals(assertThrows(call, MpiError).code, "UNSUPPORTED");

@@ -182,6 +182,11 @@ export class RawChannel implements Channel, LibraryComm {
     return this.#hasStrangers ??= findStrangers(this.comm, this.size);
   }
 
+  refuseStrangers(action: string): void {
+    if (!this.hasStrangers()) return;
+    throw needsOursError(action, "they do not know how records are packed; pass single buffers");
+  }
+
   nextGatherv(): number {
     return this.serial * 2 ** 32 + this.#gathervs++;
   }
