@@ -221,10 +221,11 @@ export const objectCases = {
     expectEqual([error.code, error.index, error.cause.name], ["TASK_FAILED", 17, "SyntaxError"]);
   },
 
-  "share cuts as scatterv does, and report refuses what it cannot carry"({ comm }: Context) {
+  "share cuts as scatterv does, and report refuses what it cannot carry"(ctx: Context) {
+    const { comm } = ctx;
     for (const length of [0, 1, 10, 101]) {
       const all = Int32Array.from(range(length)), { start, end } = comm.share(length);
-      expectEqual(comm.scatterv(all, Int32Array), all.slice(start, end));
+      expectEqual(comm.scatterv(ctx.buffer(all).data, Int32Array), all.slice(start, end));
       expectEqual(comm.share(length, comm.size - 1).end, length);
     }
     expectError(() => comm.share(1, comm.size), RangeError);
