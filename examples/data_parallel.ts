@@ -94,7 +94,9 @@ function makeRows(comm: Communicator, { rows: total, features }: Settings) {
   return { rows, labels };
 }
 
-export default function main(world: Communicator, settings: Settings): void {
+/** The command passes its words in place of the settings. */
+export default function main(world: Communicator, given?: Settings | string): void {
+  const settings = typeof given === "object" ? given : parseFlags().settings;
   const { features, bucket, steps } = settings;
   const hasGpu = world.getInfo().get("mpi_memory_alloc_kinds")!.includes("cuda:device");
   const kind = hasGpu ? "cuda:device" : "mpi:alloc_mem";
@@ -139,7 +141,7 @@ export default function main(world: Communicator, settings: Settings): void {
   say(`Pointer checks: ${pointerChecks}; bytes staged through the host: ${stagedBytes}`);
 }
 
-if (import.meta.main) {
+function parseFlags(): { ranks: number; cpu: boolean; settings: Settings } {
   const defaults = { ranks: 2, rows: 4096, features: 256, bucket: 64, steps: 60 };
   const numeric = Object.keys(defaults).map((name) => [name, { type: "string" }]);
   const { cpu, ...given } = parseArgs({
@@ -152,6 +154,11 @@ if (import.meta.main) {
     Object.assign(defaults, { [name]: Number(text) });
   }
   const { ranks, ...settings } = defaults;
+  return { ranks, cpu: cpu === true, settings };
+}
+
+if (import.meta.main) {
+  const { ranks, cpu, settings } = parseFlags();
   const memoryAllocKinds = cpu ? "" : "cuda:device";
   await launch<typeof main>(import.meta.url, { ranks, memoryAllocKinds, args: [settings] });
 }

@@ -30,7 +30,18 @@ function move({ id, state }: Particles, strips: number): Int32Array {
   return owners;
 }
 
-export default function main(comm: Communicator, path: string, count: number, steps: number) {
+function parseWords(): { path: string; count: number; steps: number; ranks: number | undefined } {
+  const [path = "particles.npy", ...texts] = Deno.args;
+  if (!texts.every((text) => /^\d+$/.test(text))) {
+    console.error("Usage: particles.ts [FILE] [PARTICLES] [STEPS] [RANKS]");
+    Deno.exit(1);
+  }
+  const [count = 100_000, steps = 200, ranks] = texts.map(Number);
+  return { path, count, steps, ranks };
+}
+
+export default function main(comm: Communicator) {
+  const { path, count, steps } = parseWords();
   const { start: first, end } = comm.share(count);
   let particles: Particles = {
     id: new Uint32Array(end - first).map((_, i) => first + i),
@@ -47,12 +58,4 @@ export default function main(comm: Communicator, path: string, count: number, st
   if (counts) console.log(`Wrote ${path}. Particles in each strip: ${counts.join(", ")}`);
 }
 
-if (import.meta.main) {
-  const [path = "particles.npy", ...texts] = Deno.args;
-  if (!texts.every((text) => /^\d+$/.test(text))) {
-    console.error("Usage: particles.ts [FILE] [PARTICLES] [STEPS] [RANKS]");
-    Deno.exit(1);
-  }
-  const [count = 100_000, steps = 200, ranks] = texts.map(Number);
-  await launch<typeof main>(import.meta.url, { ranks, args: [path, count, steps] });
-}
+if (import.meta.main) await launch(import.meta.url, { ranks: parseWords().ranks });

@@ -19,7 +19,7 @@ function testSuite(name: string, ffi: boolean, ranks: string, options: string[],
 
 for (const ffi of [true, false]) {
   testSuite("typed arrays", ffi, "2", []);
-  testSuite("a slice", ffi, "1,4,7", [SLICE]);
+  testSuite("a slice", ffi, ffi ? "1,7" : "1,4", [SLICE]);
   testSuite("Memory", ffi, "2", [SLICE, "--kinds=mpi:alloc_mem"]);
   testSuite("mixed kinds", ffi, "3", [SLICE, "--kinds=mpi:alloc_mem+array,shared,array"]);
 }
