@@ -69,7 +69,7 @@ export const collectiveCases = {
     }
   },
 
-  async "ranks agree whether or not their arguments allow a shortcut"(ctx: Context) {
+  async "ranks agree though their buffers are of different kinds"(ctx: Context) {
     if (!ctx.takesArrays) return;
     const { comm, rank, size, ranks } = ctx;
     for (const bytes of [8, 32, 40, 64, 72, 512, 520, 16_376, 16_384, 32_768, 32_776]) {
@@ -84,7 +84,6 @@ export const collectiveCases = {
         ["alltoall", all[rank].subarray(0, block * size), [], concat(all.map(own))],
         ["bcast", all[rank], [], all[root]],
       ];
-      // Typed arrays take the shortcut, and a Memory takes the general path.
       for (const [name, input, between, expected] of calls) {
         for (const parity of [0, 1]) {
           using memory = Memory.alloc(type, input.length).copyFrom(input);
