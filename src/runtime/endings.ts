@@ -1,4 +1,4 @@
-// The order in which a list of requests ends, for `MpiRequest.completed`.
+// Waiting for whichever of a list of requests ends next.
 
 import { addWaiter, removeWaiter, Waiter } from "./await.ts";
 import { captureStack } from "./call_site.ts";
@@ -6,11 +6,29 @@ import { activity, refuseInCombine } from "./pending.ts";
 import type { Task, Waitable } from "./task.ts";
 import { idle } from "./wait.ts";
 
+/** A report names this many of them. */
+const NAMED_REQUESTS = 8;
+
+/** How timeouts and deadlock reports see a wait for any of some tasks. */
+export function anyOf(action: string, tasks: () => readonly Task[]): Waitable {
+  return {
+    describe() {
+      const all = tasks(), named = all.slice(0, NAMED_REQUESTS).map((task) => task.describe());
+      const more = all.length > named.length ? `, and ${all.length - named.length} more` : "";
+      return `${action} of ${named.join(", ")}${more}`;
+    },
+    missingRanks: () =>
+      [...new Set(tasks().flatMap((task) => task.missingRanks()))].sort((a, b) => a - b),
+  };
+}
+
+/** The order in which the requests end, for `MpiRequest.completed`. */
 export class Endings<T> implements Waitable {
   readonly #tasks: readonly Task[];
   readonly #resultOf: (index: number) => T;
   /** The indices of the requests that have ended, of which `#taken` have been handed out. */
   readonly #ended: number[] = [];
+  readonly #pending = anyOf("completed", () => this.#tasks.filter((task) => !task.done));
   #taken = 0;
   #wakers: (() => void)[] = [];
 
@@ -29,14 +47,11 @@ export class Endings<T> implements Waitable {
   }
 
   describe(): string {
-    const pending = this.#tasks.filter((task) => !task.done);
-    const named = pending.slice(0, 8).map((task) => task.describe()).join(", ");
-    return `completed of ${named}${pending.length > 8 ? `, and ${pending.length - 8} more` : ""}`;
+    return this.#pending.describe();
   }
 
   missingRanks(): number[] {
-    const missing = this.#tasks.flatMap((task) => task.done ? [] : task.missingRanks());
-    return [...new Set(missing)].sort((a, b) => a - b);
+    return this.#pending.missingRanks();
   }
 
   /** Blocks until there is one to hand out. */

@@ -7,14 +7,14 @@ import {
   removeWaiter,
   Waiter,
 } from "./await.ts";
-import { Endings } from "./endings.ts";
+import { anyOf, Endings } from "./endings.ts";
 import * as requests from "./pending.ts";
 import type { Completion, Owner } from "./pending.ts";
 import { progress } from "./progress.ts";
 import { rankState } from "./rank_state.ts";
 import { markSeen, noteFailure } from "./seen_failures.ts";
 import * as tasks from "./task.ts";
-import type { Task, Waitable } from "./task.ts";
+import type { Task } from "./task.ts";
 import * as waiting from "./wait.ts";
 
 const { activity, pending, refuseInCombine } = requests;
@@ -212,7 +212,7 @@ export class MpiRequest<T = unknown> implements PromiseLike<T> {
     progress();
     let index = MpiRequest.#firstEnded(requests);
     if (index < 0) {
-      const subject = anyOf(() => requests.map((request) => request.#task));
+      const subject = anyOf("waitAny", () => requests.map((request) => request.#task));
       for (let round = 0, seen = clock.endings; index < 0;) {
         round = idle(round, subject);
         if (seen !== (seen = clock.endings)) index = MpiRequest.#firstEnded(requests);
@@ -333,18 +333,4 @@ export function dropPendingReceives(): void {
 function cancelledError(task: Task): MpiError {
   const { rank } = rankState;
   return new MpiError("CANCELLED", `The request ${task.describe()} was cancelled`, { rank });
-}
-
-const NAMED_REQUESTS = 8;
-
-function anyOf(tasks: () => Task[]): Waitable {
-  return {
-    describe() {
-      const all = tasks(), named = all.slice(0, NAMED_REQUESTS).map((task) => task.describe());
-      const more = all.length > named.length ? `, and ${all.length - named.length} more` : "";
-      return `waitAny of ${named.join(", ")}${more}`;
-    },
-    missingRanks: () =>
-      [...new Set(tasks().flatMap((task) => task.missingRanks()))].sort((a, b) => a - b),
-  };
 }
