@@ -30,6 +30,7 @@ export type { GridOf } from "./src/comm/grid.ts";
 export type { ObjectCommunicator } from "./src/comm/objects.ts";
 export type * from "./src/comm/options.ts";
 export type * from "./src/comm/records/types.ts";
+export type { MpiWindow, SharedWindow } from "./src/comm/windows/window.ts";
 export type { Envelope } from "./src/calls/channel.ts";
 export { MpiRequest } from "./src/runtime/request.ts";
 

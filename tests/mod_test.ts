@@ -9,7 +9,8 @@ const COLLECTIVES = "barrier bcast reduce allreduce scan exscan reduceScatter ga
 const METHODS = {
   Communicator: `${COLLECTIVES} ${COLLECTIVES.replace(/\b(?=\w)/g, "i")} send ssend isend recv ` +
     "irecv sendrecv probe iprobe getInfo explain stats dup split cartesian openFile abort free " +
-    "issend sendInit recvInit exactSum exactDot exchange sort share report graph",
+    "issend sendInit recvInit exactSum exactDot exchange sort share report graph " +
+    "splitShared subset allocWindow allocShared",
   Info: "get has set delete",
   Memory: ".alloc .wrap .stats .emptyCache subarray copyFrom toArray free",
   MpiRequest: ".waitAll .waitAny .completed wait test cancel then catch finally",

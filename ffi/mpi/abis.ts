@@ -29,6 +29,7 @@ export const HANDLES = {
   BOR: ["ompi_mpi_op_bor", 0x58000008, 0x29],
   LXOR: ["ompi_mpi_op_lxor", 0x58000009, 0x32],
   BXOR: ["ompi_mpi_op_bxor", 0x5800000a, 0x2a],
+  REPLACE: ["ompi_mpi_op_replace", 0x5800000d, 0x3c],
 } as const;
 
 /** Each integer constant: in Open MPI, in MPICH, in the standard ABI. */
@@ -39,6 +40,10 @@ export const INTEGERS = {
   IN_PLACE: [1, -1, 1],
   TAG_UB: [0, 0x64400001, 501],
   THREAD_SERIALIZED: [2, 2, 2048],
+  COMM_TYPE_SHARED: [0, 1, 221],
+  MODE_NOCHECK: [1, 1024, 1024],
+  WIN_MODEL: [11, 0x66000009, 605],
+  WIN_UNIFIED: [0, 2, 321],
   ERR_TRUNCATE: [15, 14, 15],
   ERR_IN_STATUS: [18, 17, 19],
   ERR_NO_MEM: [39, 34, 39],
@@ -78,4 +83,5 @@ export const STANDARD: Abi = {
 /** Sizes that are enough in all three, in bytes. */
 export const MAX_LIBRARY_VERSION_STRING = 8192;
 export const MAX_ERROR_STRING = 512;
+export const MAX_PROCESSOR_NAME = 256;
 export const MAX_PORT_NAME = 1024;

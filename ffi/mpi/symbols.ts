@@ -9,7 +9,7 @@ import type { Abi } from "./abis.ts";
 export function symbolsFor(abi: Abi) {
   // To TypeScript a handle is always an opaque pointer, though MPICH's is an int.
   const handle = abi.handleType as "pointer";
-  const comm = handle, type = handle, op = handle, info = handle;
+  const comm = handle, type = handle, op = handle, info = handle, win = handle;
   const int = "i32", array = "buffer", out = "pointer";
   const request = out, message = out, status = out;
 
@@ -30,6 +30,10 @@ export function symbolsFor(abi: Abi) {
   const largeGatherv = [array, "i64", type, ...blocks, root, comm] as const;
   const largeScatterv = [...blocks, array, "i64", type, root, comm] as const;
 
+  // The target of an access: a rank, a displacement, a count and a type.
+  const target = [int, "i64", int, type] as const;
+  const allocation = [/* bytes */ "i64", /* unit */ int, info, comm, /* base */ out, out] as const;
+
   return {
     MPI_Init_thread: takes(out, out, /* required */ int, /* provided */ out),
     MPI_Initialized: takes(out),
@@ -37,6 +41,7 @@ export function symbolsFor(abi: Abi) {
     MPI_Abort: takes(comm, /* exit code */ int),
     MPI_Error_class: takes(int, out),
     MPI_Error_string: takes(int, array, /* length */ out),
+    MPI_Get_processor_name: takes(array, /* length */ out),
     MPIX_Query_cuda_support: mayTake(),
 
     MPI_Session_init: mayTake(info, /* error handler */ handle, out),
@@ -46,12 +51,15 @@ export function symbolsFor(abi: Abi) {
 
     MPI_Comm_group: takes(comm, out),
     MPI_Group_translate_ranks: takes(handle, int, array, handle, array),
+    MPI_Group_incl: takes(handle, int, array, out),
     MPI_Group_free: takes(out),
     MPI_Comm_rank: takes(comm, out),
     MPI_Comm_size: takes(comm, out),
     MPI_Comm_idup: takes(comm, out, request),
     MPI_Comm_dup_with_info: takes(comm, info, out),
     MPI_Comm_split: takes(comm, /* color */ int, /* key */ int, out),
+    MPI_Comm_split_type: takes(comm, /* type */ int, /* key */ int, info, out),
+    MPI_Comm_create_group: takes(comm, /* group */ handle, /* tag */ int, out),
     MPI_Comm_free: takes(out),
     MPI_Comm_get_attr: takes(comm, /* key */ int, /* int** */ out, /* found */ out),
     MPI_Comm_get_info: takes(comm, out),
@@ -118,6 +126,25 @@ export function symbolsFor(abi: Abi) {
     MPI_Alltoallv: takes(...alltoallv),
     MPI_Ialltoallv: takes(...alltoallv, request),
     MPI_Alltoallw: takes(array, array, array, array, array, array, array, array, comm),
+
+    MPI_Win_allocate: takes(...allocation),
+    MPI_Win_allocate_shared: takes(...allocation),
+    MPI_Win_shared_query: takes(win, int, /* bytes */ out, /* unit */ out, /* base */ out),
+    MPI_Win_get_attr: takes(win, /* key */ int, /* int** */ out, /* found */ out),
+    MPI_Win_set_errhandler: takes(win, handle),
+    MPI_Win_free: takes(out),
+    MPI_Win_lock_all: takes(/* assertion */ int, win),
+    MPI_Win_unlock_all: takes(win),
+    MPI_Win_flush: takes(int, win),
+    MPI_Win_flush_all: takes(win),
+    MPI_Win_flush_local: takes(int, win),
+    MPI_Win_sync: takes(win),
+    MPI_Put: takes(...block, ...target, win),
+    MPI_Get: takes(...block, ...target, win),
+    MPI_Rget: takes(...block, ...target, win, request),
+    MPI_Accumulate: takes(...block, ...target, op, win),
+    MPI_Fetch_and_op: takes(/* value */ out, /* result */ out, type, int, "i64", op, win),
+    MPI_Compare_and_swap: takes(/* value */ out, /* expected */ out, out, type, int, "i64", win),
 
     // The same functions, for data that is copied to or from a known place.
     recvToPointer: { ...takes(out, int, type, ...envelope, status), name: "MPI_Recv" },

@@ -8,6 +8,7 @@ import { rankState } from "../runtime/rank_state.ts";
 import type { Task } from "../runtime/task.ts";
 import type { Call, Collectives } from "./call.ts";
 import type { Operation } from "./operations.ts";
+import type { WindowMemory, WindowShape } from "./window_memory.ts";
 
 /** A source or tag that matches every one. */
 export const ANY = -1;
@@ -43,8 +44,10 @@ export interface Derivation {
   readonly key: number;
   /** True if every rank gives the same color and key. */
   readonly whole: boolean;
+  /** For SUBSET, the only ranks that take part, in their new order. */
+  readonly among: readonly number[] | undefined;
   readonly policy: MemoryPolicy;
-  /** An allgather over the parent, for transports that have to agree on the rest themselves. */
+  /** An allgather over those that take part, for transports that have to agree on the rest themselves. */
   exchange(values: Float64Array): Float64Array;
 }
 
@@ -109,8 +112,18 @@ export interface Channel {
   sendPart(call: Call, data: TypedArray, dest: number, tag: number): Task<void>;
   recvPart(call: Call, target: TypedArray, source: number, tag: number): Task<Received>;
 
+  /** Messages that match only each other, by which a subset meets. Absent if `derive` needs none. */
+  sendAside?(values: Float64Array, dest: number): Task<void>;
+  recvAside?(target: Float64Array, source: number, verb: string): Task<Received>;
+
+  /** Collective. Undefined, on every rank, if there is no memory for it. */
+  openWindow(shape: WindowShape): WindowMemory | undefined;
+  hostname(): string;
+  /** The world's number for each rank, where `worldRank` does not give it. */
+  worldRanks?(): ArrayLike<number>;
+
   /** Throws UNSUPPORTED if some ranks are known not to run this library. */
-  refuseStrangers?(action: string): void;
+  refuseStrangers?(action: string, because?: string): void;
 
   /** The number by which reports know one of this channel's ranks. */
   worldRank(rank: number): number;

@@ -40,6 +40,9 @@ import { recvInit, sendInit } from "./persistent.ts";
 import { exchange } from "./records/exchange.ts";
 import { sortRows } from "./records/sort.ts";
 import type { Bundle, Columns, NamedNumbers } from "./records/types.ts";
+import { checkSubset, worldRanksOf } from "./subset.ts";
+import { openWindow } from "./windows/open.ts";
+import { MpiWindow, SharedWindow } from "./windows/window.ts";
 import * as messages from "./messages.ts";
 import type { Target } from "./messages.ts";
 
@@ -80,6 +83,8 @@ export class Communicator implements Disposable {
   /** The same verbs for values other than buffers. */
   readonly objects: ObjectCommunicator;
   readonly #context: Context;
+  #hostname: string | undefined;
+  #worldRanks: readonly number[] | undefined;
 
   static {
     createCommunicator = (context) => new Communicator(context);
@@ -92,6 +97,16 @@ export class Communicator implements Disposable {
     this.backend = context.channel.backend;
     this.objects = new Objects(context);
     this.#context = context;
+  }
+
+  /** The name of this rank's host. On threads it is "localhost" without `--allow-sys=hostname`. */
+  get hostname(): string {
+    return this.#hostname ??= this.#context.channel.hostname();
+  }
+
+  /** The world's number for each rank. */
+  get worldRanks(): readonly number[] {
+    return this.#worldRanks ??= worldRanksOf(this.#context);
   }
 
   /** A copy of its hints, which always hold `mpi_memory_alloc_kinds`. */
@@ -726,6 +741,70 @@ export class Communicator implements Disposable {
     const key = checkInteger("split", "key", options?.key ?? 0, -(2 ** 31), 2 ** 31 - 1);
     const context = derive(this.#context, { name: row.SPLIT, color, key, info: options?.info });
     return context && new Communicator(context);
+  }
+
+  /** Collective. The ranks that can share memory with this one: on threads, all of them. */
+  splitShared(options?: InfoOptions & { key?: number }): Communicator {
+    checkOptions("splitShared", options, ["key", "info"]);
+    const key = checkInteger("splitShared", "key", options?.key ?? 0, -(2 ** 31), 2 ** 31 - 1);
+    const membership = { name: row.SPLIT_SHARED, color: 0, key, info: options?.info };
+    return new Communicator(derive(this.#context, membership)!);
+  }
+
+  /**
+   * Collective among `ranks` alone, which are numbered in that order.
+   *
+   * @example The first and the last rank, with no call by the others
+   * ```ts
+   * const ends = [...new Set([0, comm.size - 1])];
+   * if (ends.includes(comm.rank)) {
+   *   using pair = comm.subset(ends);
+   *   pair.barrier();
+   * }
+   * ```
+   */
+  subset(ranks: readonly number[], options?: InfoOptions): Communicator {
+    checkOptions("subset", options, ["info"]);
+    const membership = { ...checkSubset(this.#context, ranks), info: options?.info };
+    return new Communicator(derive(this.#context, membership)!);
+  }
+
+  /**
+   * Collective. Each rank exposes `length` zeroed elements, which may be none, for the others to
+   * read and write without its help.
+   *
+   * @example Hand out work from a counter on rank 0
+   * ```ts
+   * using counter = comm.allocWindow(Int32Array, comm.rank === 0 ? 1 : 0);
+   * for (let item; (item = counter.fetchAndOp(1, "sum", 0)) < 10;) console.log(comm.rank, item);
+   * ```
+   */
+  allocWindow<T extends TypedArray>(
+    type: ArrayType<T>,
+    length: number,
+    options?: InfoOptions,
+  ): MpiWindow<T> {
+    return new MpiWindow(openWindow(this.#context, row.ALLOC_WINDOW, type, length, options));
+  }
+
+  /**
+   * Collective. `allocWindow`, with the parts back to back in memory that every rank can index.
+   *
+   * @example One copy of a table on each host
+   * ```ts
+   * using host = comm.splitShared();
+   * using table = host.allocShared(Float64Array, host.rank === 0 ? 1000 : 0);
+   * if (host.rank === 0) table.local.fill(Math.PI);
+   * table.fence();
+   * console.log(table.array[999]);
+   * ```
+   */
+  allocShared<T extends TypedArray>(
+    type: ArrayType<T>,
+    length: number,
+    options?: InfoOptions,
+  ): SharedWindow<T> {
+    return new SharedWindow(openWindow(this.#context, row.ALLOC_SHARED, type, length, options));
   }
 
   /**

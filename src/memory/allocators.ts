@@ -10,11 +10,14 @@ export const HOST_KIND = "mpi:alloc_mem";
 
 let host: Allocator | undefined;
 
+/** A source of host chunks, with huge pages if the settings and the system allow them. */
+export function makeHostSource(): HostSource {
+  const advised = allocatorConfig().hugePages && hugePageStatus().available;
+  return new HostSource(advised ? hugePageStatus().pageBytes : Infinity);
+}
+
 function makeHostAllocator(): Allocator {
-  const config = allocatorConfig();
-  const advised = config.hugePages && hugePageStatus().available;
-  const source = new HostSource(advised ? hugePageStatus().pageBytes : Infinity);
-  return new Allocator(HOST_KIND, source, config);
+  return new Allocator(HOST_KIND, makeHostSource(), allocatorConfig());
 }
 
 export function allocatorFor(kind: AllocatedKind): Allocator {

@@ -10,6 +10,7 @@ import { GridHalo } from "../comm/halo.ts";
 import { lastBytes, Objects } from "../comm/objects.ts";
 import type { RootOptions, SendrecvOptions } from "../comm/options.ts";
 import { Persistent } from "../comm/persistent.ts";
+import { MpiWindow } from "../comm/windows/window.ts";
 import { totalOf } from "../core/counts.ts";
 import { MpiError } from "../core/errors.ts";
 import { holdsOptions } from "../core/options.ts";
@@ -134,6 +135,10 @@ function communicatorReaders(backend: string): Record<string, Reader> {
   const others = {
     dup: {},
     split: {},
+    splitShared: {},
+    subset: {},
+    allocWindow: {},
+    allocShared: {},
     cartesian: {},
     graph: {},
     openFile: {},
@@ -184,6 +189,18 @@ function objectReaders(backend: string): Record<string, Reader> {
     groupBy: given.collective,
     reduceBy: given.collective,
     sort: given.collective,
+  };
+}
+
+function windowReaders(component: string): Record<string, Reader> {
+  const access = (rankAt: number, bytesOf = bufferBytes): Reader => ({
+    before: (args) => ({ component, peer: asNumber(args[rankAt]), bytes: bytesOf(args[0]) }),
+  });
+  const [copy, unsized] = [access(1), () => undefined], atRank = access(0, unsized);
+  return {
+    ...{ put: copy, get: copy, iget: copy, accumulate: access(2) },
+    ...{ fetchAndOp: access(2, unsized), compareExchange: access(2, unsized) },
+    ...{ lock: atRank, flush: atRank, fence: { collective: true }, close: {} },
   };
 }
 
@@ -316,6 +333,7 @@ export function traceCalls(buffer: SharedArrayBuffer, rank: number, backend: str
   const halo = { before: () => ({ component: backend }) };
   tracer.wrapMethods(GridHalo.prototype, "halo.", { exchange: halo, iexchange: halo });
   tracer.wrapMethods(NeighbourGraph.prototype, "graph.", graphReaders(backend));
+  tracer.wrapMethods(MpiWindow.prototype, "window.", windowReaders(backend));
   tracer.wrapMethods(ParallelFile.prototype, "file.", fileReaders());
   tracer.wrapMethods(MpiRequest.prototype, "request.", { wait: {}, test: {}, cancel: {} });
   tracer.wrapMethods(MpiRequest, "", { waitAll: {}, waitAny: {} });

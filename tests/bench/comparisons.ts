@@ -1,6 +1,13 @@
 // The ratios that the targets are about.
 import { CALLS, COLD_CALLS, type Figures, GRID, MANY_RANK_CALLS } from "./sections.ts";
-import { REGION_CALLS, REGION_STEPS, type Series, typeCell } from "./sections.ts";
+import {
+  FENCED_CALLS,
+  PASSIVE_CALLS,
+  REGION_CALLS,
+  REGION_STEPS,
+  type Series,
+  typeCell,
+} from "./sections.ts";
 
 /** One of our series against the faster of its rivals, cell by cell. */
 export interface Comparison {
@@ -63,6 +70,21 @@ export const COMPARISONS: Comparison[] = [
     ours: "mpi4deno/regions",
     rivals: ["openmpi/regions", "mpich/regions"],
     others: ["by-hand/regions"],
+    cellLimit: 1,
+  },
+  {
+    title: "Put and get with a fence",
+    cells: FENCED_CALLS,
+    ours: "mpi4deno/windows",
+    rivals: ["openmpi/windows", "mpich/windows"],
+    meanLimit: 0.9,
+    cellLimit: 1.25,
+  },
+  {
+    title: "Atomics and locks",
+    cells: PASSIVE_CALLS,
+    ours: "mpi4deno/windows",
+    rivals: ["openmpi/windows", "mpich/windows"],
     cellLimit: 1,
   },
   {

@@ -88,9 +88,13 @@ async function commandLine(
     return ["node", programPath("tasks/piscina.mjs"), PISCINA, batchMs, ...cells];
   }
   if (workload === "records") return recordsLine(contestant, cells[0]!);
+  if (workload === "shared-table") {
+    const script = denoRunArgs(programPath("shared_table.ts"), []);
+    return [...mpiOf(contestant)?.mpiexec(8) ?? [], Deno.execPath(), ...script];
+  }
   const { ranks } = shapeOf(workload);
   const isCalls = ["calls", "cold", "many-ranks"].includes(workload);
-  const timer = isCalls ? "calls" : workload === "regions" ? workload : "grid";
+  const timer = isCalls ? "calls" : ["regions", "windows"].includes(workload) ? workload : "grid";
   const mode = workload === "rewritten" || workload === "cold" ? workload : "warm";
   const timerArgs = [contestant === "by-hand" ? contestant : mode, batchMs, ...cells];
 

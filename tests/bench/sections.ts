@@ -36,6 +36,10 @@ export const REGION_STEPS = [
 ];
 export const EXACT_SUM = "exactSum:8000000";
 
+export const FENCED_CALLS = callCells(["put", "get"], 8, 512, 4096, 65536, 2 ** 20, 2 ** 22);
+export const PASSIVE_CALLS = ["fetchAndOp", "locked-put:8", "accumulate:65536"];
+export const TABLE_HOLDERS: Contestant[] = ["mpi4deno", "mpi4deno-openmpi", "mpi4deno-mpich"];
+
 const programCells = (...ranks: number[]) =>
   PROBLEMS.flatMap((problem) => ranks.map((count) => `${problem}:${count}`));
 
@@ -59,6 +63,8 @@ export const BUSY_RANKS = ["2", "3", "4", "8"];
 export type Contestant =
   | "mpi4deno"
   | "mpi4deno-no-ffi"
+  | "mpi4deno-openmpi"
+  | "mpi4deno-mpich"
   | "by-hand"
   | "release"
   | "openmpi"
@@ -80,6 +86,8 @@ export type Workload =
   | "cold"
   | "many-ranks"
   | "regions"
+  | "windows"
+  | "shared-table"
   | "warm"
   | "rewritten"
   | "crowded"
@@ -102,7 +110,12 @@ export type Series = `${Contestant}/${Workload}`;
 export type Figures = Partial<Record<Series, Record<string, number>>>;
 
 /** These hardly vary, so these run once. */
-export const SINGLE_ROUND: readonly Workload[] = ["idle", "gibibyte", "gibibyte-region"];
+export const SINGLE_ROUND: readonly Workload[] = [
+  "idle",
+  "gibibyte",
+  "gibibyte-region",
+  "shared-table",
+];
 
 /** These count V8's warm-up, so each of their cells gets a fresh process. */
 export const PROCESS_PER_CELL: readonly Workload[] = ["programs", "records", "cold"];
@@ -127,6 +140,10 @@ export const SECTIONS: Record<string, Needs> = {
     ...needs(["by-hand"], "regions", REGION_STEPS),
     ...needs(["mpi4deno", "by-hand"], "regions", [EXACT_SUM]),
     ...needs(["mpi4deno"], "gibibyte-region", ["gibibyte-region"]),
+  ],
+  "windows": [
+    ...needs(["mpi4deno", "openmpi", "mpich"], "windows", [...FENCED_CALLS, ...PASSIVE_CALLS]),
+    ...needs(TABLE_HOLDERS, "shared-table", ["shared-table"]),
   ],
   "grid": needs(["mpi4deno", "openmpi", "mpich", "mpi4py-openmpi"], "warm", GRID),
   "rewritten": needs(["mpi4deno", "openmpi", "mpich"], "rewritten", GRID),

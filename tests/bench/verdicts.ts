@@ -14,7 +14,7 @@ import {
   typeRatio,
 } from "./comparisons.ts";
 import { recordVerdicts } from "./record_verdicts.ts";
-import { EXACT_SUM, REGION_STEPS, TASK_CELLS } from "./sections.ts";
+import { EXACT_SUM, REGION_STEPS, TABLE_HOLDERS, TASK_CELLS } from "./sections.ts";
 import { BUSY_RANKS, type Figures, GROWTH_CASES, REDUCTIONS, type Series } from "./sections.ts";
 import { programRatios } from "./speed_ups.ts";
 import { geometricMean } from "./statistics.ts";
@@ -150,6 +150,11 @@ export function otherVerdicts(figures: Figures): Verdict[] {
       value: of("gibibyte-region", "mpi4deno/gibibyte-region"),
     }),
     recordVerdicts(figures),
+    ...TABLE_HOLDERS.map((holder, i) =>
+      atMost(1.05, `Copies of a 1 GiB table on 8 ranks, ${["threads", "Open MPI", "MPICH"][i]}`, {
+        value: of("shared-table", `${holder}/shared-table`),
+      })
+    ),
     speedUp(8, 30),
     speedUp(2 ** 20, 8),
     atMost(

@@ -22,6 +22,7 @@ import { recordCases } from "./records.ts";
 import { reductionCases } from "./reductions.ts";
 import { regionCases } from "./regions.ts";
 import { requestCases } from "./requests.ts";
+import { windowCases } from "./windows.ts";
 
 const CASES = {
   ...messageCases,
@@ -37,6 +38,7 @@ const CASES = {
     runRandomProgram(ctx, ctx.byDepth(60, 400, 4000)),
   ...regionCases,
   ...neighbourCases,
+  ...windowCases,
 };
 
 /** Runs the cases on one rank, and throws at the first that fails. */

@@ -101,6 +101,8 @@ Deno.test("without trace, no method is wrapped; with it, all that communicate ar
   const methodsOf = ({ prototype }) => Object.getOwnPropertyNames(prototype).slice(1);
   assertEquals(await unwrapped(undefined), [...methodsOf(Communicator), ...methodsOf(Objects)]);
   assertEquals(await unwrapped(`${directory.path}/t.json`), [
+    "hostname",
+    "worldRanks",
     "getInfo",
     "explain",
     "stats",

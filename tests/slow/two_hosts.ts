@@ -41,8 +41,8 @@ async function bytesOnLink(): Promise<number> {
   return stats64.rx.bytes + stats64.tx.bytes;
 }
 
-function launcherFlags(library: Library, shell: string): string[] {
-  const hosts = HOSTS.map(({ address }) => address).join();
+function launcherFlags(library: Library, shell: string, ranks: number): string[] {
+  const hosts = HOSTS.map(({ address }) => `${address}:${ranks / 2}`).join();
   return library === OPEN_MPI
     ? [
       ...["--allow-run-as-root", "--host", hosts, "--bind-to", "none"],
@@ -55,21 +55,28 @@ function launcherFlags(library: Library, shell: string): string[] {
 }
 
 async function testLibrary(library: Library, shell: string): Promise<void> {
-  const job = (script: string, ...args: string[]) => {
+  const jobOf = (ranks: number) => (script: string, ...args: string[]) => {
     const mpiexec = [
       library.install.bin("mpiexec"),
-      ...launcherFlags(library, shell),
+      ...launcherFlags(library, shell, ranks),
       "-n",
-      "2",
+      String(ranks),
     ];
     const words = [...mpiexec, ...denoCommand(script, args)].map((word) => `'${word}'`);
     return run(shell, [FIRST.address, "exec", ...words], { deadlineMs: 90_000 });
   };
+  const job = jobOf(2);
   const show = (text: string) => console.log(`${library.name}: ${text.trim()}`);
 
   const { stdout } = succeeded(await job("tests/mpi/programs/two_hosts.ts"));
   match(stdout, new RegExp(`${FIRST.name} and ${SECOND.name}`));
   show(stdout);
+
+  // Two ranks on each host, so that a window spans both shared memory and the network.
+  const placed = succeeded(await jobOf(4)("tests/mpi/programs/two_hosts.ts")).stdout;
+  match(placed, RegExp(`^(${FIRST.name} has 0,1; ){2}(${SECOND.name} has 2,3\\b.*){2}`));
+  const only = "--only=window|atomic|exclusive|allocShared|subset";
+  show(succeeded(await jobOf(4)("tests/conformance/main.ts", "--depth=0", only)).stdout);
 
   const before = await bytesOnLink();
   const suite = succeeded(await job("tests/conformance/main.ts", "--depth=0"));

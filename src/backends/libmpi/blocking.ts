@@ -6,7 +6,7 @@ import { describeCall } from "../../calls/signature.ts";
 import { after } from "../../core/timers.ts";
 
 /** The calls that have no signature, by a word that no signature has. */
-export const SEND = 2 ** 32, RECV = SEND + 1, LEAVE = SEND + 2;
+export const SEND = 2 ** 32, RECV = SEND + 1, LEAVE = SEND + 2, ACCESS = SEND + 3;
 
 const IS_INSIDE = 0, CALLS = 1, WORD = 2, LENGTH_OR_PEER = 3, TAG = 4;
 
@@ -33,6 +33,7 @@ export class Blocking {
   #describe(): string {
     const [word = 0, length = 0, tag = 0] = this.record.subarray(WORD);
     if (word === SEND) return `send(dest ${length}, tag ${tag})`;
+    if (word === ACCESS) return `a call on rank ${length}'s part of a window`;
     return word === RECV
       ? `recv(${describeMatch(length, tag)})`
       : describeCall({ word, length, detail: 0 });

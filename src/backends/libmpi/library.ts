@@ -2,7 +2,7 @@
 // variables are set once, by `useLibrary`. A rank does that before it loads the rest of the back
 // end, which holds them as constants: that saves 0.1 µs a call.
 
-import { type Abi, MAX_ERROR_STRING } from "../../../ffi/mpi/abis.ts";
+import { type Abi, MAX_ERROR_STRING, MAX_PROCESSOR_NAME } from "../../../ffi/mpi/abis.ts";
 import {
   type Constants,
   type Functions,
@@ -26,10 +26,15 @@ export class Slot {
     this.pointer = Deno.UnsafePointer.of(this.ints);
   }
 
+  /** The pointer that was written last. */
+  get address(): bigint {
+    return new BigUint64Array(this.ints.buffer, 0, 1)[0]!;
+  }
+
   /** The handle that was written last. */
   get handle(): Handle {
     if (abi.handleType === "i32") return this.ints[0] as unknown as Handle;
-    return Deno.UnsafePointer.create(new BigUint64Array(this.ints.buffer)[0]!);
+    return Deno.UnsafePointer.create(this.address);
   }
 
   set handle(handle: Handle) {
@@ -125,11 +130,21 @@ export function placeIn(comm: Handle): { rank: number; size: number } {
   return { rank, size };
 }
 
+/** The int that the attribute which was asked for last points to. */
+export function attributeValue(): number {
+  return new Deno.UnsafePointerView(Deno.UnsafePointer.create(made.address)!).getInt32();
+}
+
 export function largestTag(): number {
   const code = mpi.MPI_Comm_get_attr(MPI.COMM_WORLD, MPI.TAG_UB, made.pointer, answer.pointer);
   check(code, "get the largest tag");
-  const value = Deno.UnsafePointer.create(new BigUint64Array(made.ints.buffer)[0]!);
-  return new Deno.UnsafePointerView(value!).getInt32();
+  return attributeValue();
+}
+
+export function processorName(): string {
+  const name = new Uint8Array(MAX_PROCESSOR_NAME);
+  check(mpi.MPI_Get_processor_name(name, answer.pointer), "get the host's name");
+  return fromCString(name);
 }
 
 /** The size of the message that a status describes. */

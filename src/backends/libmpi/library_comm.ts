@@ -4,6 +4,7 @@ import type { Handle } from "../../../ffi/mpi/library.ts";
 import { cString } from "../../../ffi/mpi/linker.ts";
 import type { Call } from "../../calls/call.ts";
 import type { Derivation } from "../../calls/channel.ts";
+import { DUP, SPLIT_SHARED } from "../../calls/operations.ts";
 import type { CollectiveOrder } from "../../calls/order.ts";
 import { NONE, packWord } from "../../calls/signature.ts";
 import { UINT8 } from "../../core/element_types.ts";
@@ -30,7 +31,7 @@ export interface LibraryComm {
 }
 
 /** An info with the assertion, widened by the host memory that scalars and staged data are in. */
-function infoAsserting(kinds: string | undefined): Handle {
+export function infoAsserting(kinds: string | undefined): Handle {
   check(mpi.MPI_Info_create(made.pointer), "make an info");
   const info = made.handle;
   if (kinds === undefined) return info;
@@ -41,10 +42,44 @@ function infoAsserting(kinds: string | undefined): Handle {
   return info;
 }
 
+export function freeInfo(info: Handle): void {
+  made.handle = info;
+  mpi.MPI_Info_free(made.pointer);
+}
+
+function groupOf(comm: Handle): Handle {
+  check(mpi.MPI_Comm_group(comm, made.pointer), "get a communicator's group");
+  return made.handle;
+}
+
+function freeGroups(...groups: Handle[]): void {
+  for (made.handle of groups) mpi.MPI_Group_free(made.pointer);
+}
+
+/** The world's numbers for the first `count` ranks of a communicator. */
+export function worldRanksOf(comm: Handle, count: number): Int32Array {
+  const own = groupOf(comm), world = groupOf(MPI.COMM_WORLD);
+  const ranks = new Int32Array(count).map((_, rank) => rank), found = new Int32Array(count);
+  check(mpi.MPI_Group_translate_ranks(own, count, ranks, world, found), "list a group");
+  freeGroups(own, world);
+  return found;
+}
+
+/** Returns libmpi's error code, and leaves the new communicator in `made`. */
+function createGroup(comm: Handle, ranks: readonly number[]): number {
+  const all = groupOf(comm);
+  check(mpi.MPI_Group_incl(all, ranks.length, Int32Array.from(ranks), made.pointer), "subset");
+  const chosen = made.handle, code = mpi.MPI_Comm_create_group(comm, chosen, 0, made.pointer);
+  const created = made.handle;
+  freeGroups(all, chosen);
+  made.handle = created;
+  return code;
+}
+
 /** Collective. Giving a split its info is collective too, so it needs all ranks to be ours. */
 export function deriveComm(
   comm: Handle,
-  { name, color, key, whole, policy }: Derivation,
+  { name, color, key, whole, among, policy }: Derivation,
   isAllOurs: boolean,
 ): Handle | undefined {
   const info = infoAsserting(policy.info.get(ASSERTED_KEY));
@@ -53,6 +88,10 @@ export function deriveComm(
     // Unlike MPI_Comm_dup, this passes on no assertion of the parent's.
     const code = whole
       ? mpi.MPI_Comm_dup_with_info(comm, info, made.pointer)
+      : among
+      ? createGroup(comm, among)
+      : name === SPLIT_SHARED
+      ? mpi.MPI_Comm_split_type(comm, MPI.COMM_TYPE_SHARED, key | 0, MPI.INFO_NULL, made.pointer)
       : mpi.MPI_Comm_split(comm, (color ?? MPI.UNDEFINED) | 0, key | 0, made.pointer);
     check(code, name.name);
     if (color === undefined) return undefined;
@@ -60,10 +99,19 @@ export function deriveComm(
     if (!whole && isAllOurs) check(mpi.MPI_Comm_set_info(derived, info), name.name);
     return derived;
   } finally {
-    made.handle = info;
-    mpi.MPI_Info_free(made.pointer);
+    freeInfo(info);
     blocking.leave();
   }
+}
+
+/** Collective, on a communicator that has just been made, so that no rank is long in coming. */
+export function holdsForAny(comm: Handle, holds: boolean): boolean {
+  const any = new Int32Array(1);
+  blocking.enter(packWord(DUP, true, UINT8, NONE, NONE));
+  const code = mpi.MPI_Allreduce(Int32Array.of(+holds), any, 1, MPI.INT32_T, MPI.MAX, comm);
+  blocking.leave();
+  check(code, "make a communicator");
+  return any[0] === 1;
 }
 
 /** Once a job has failed, the launching thread may be in MPI_Abort. */

@@ -7,6 +7,7 @@ import { releasePageType } from "./datatypes.ts";
 import { job, MPI, placeIn } from "./library.ts";
 import { blocking } from "./library_comm.ts";
 import { watchSharedArgs } from "./shared_args.ts";
+import { freeAllWindows } from "./windows/reclaim.ts";
 
 export async function joinJob(): Promise<RankBackend> {
   const { rank, size } = placeIn(MPI.COMM_WORLD);
@@ -26,6 +27,7 @@ export async function joinJob(): Promise<RankBackend> {
     },
     leave(): void {
       blocking.enter(LEAVE);
+      freeAllWindows();
       backend.leave!();
       releasePageType();
       blocking.leave();

@@ -21,7 +21,7 @@ export function watchSharedArgs(shared: readonly ArrayBufferView[]): () => void 
     if (shared.every((view, i) => fingerprintOf(view) === before[i])) return;
     throw new MpiError(
       "UNSUPPORTED",
-      "Cannot share a SharedArrayBuffer between processes: one in args was changed, and no other rank saw that; send the data instead",
+      "Cannot share a SharedArrayBuffer between processes: one in args was changed, and no other rank saw that; use comm.allocShared or allocWindow, or send the data",
       { rank: rankState.rank },
     );
   };

@@ -34,6 +34,12 @@ function applyRemedies(launcher: Launcher | undefined): void {
   if (libmpi.version.startsWith("MPICH 5.0.") && launcher?.localSize !== launcher?.size) {
     defaultVariable("UCX_RNDV_THRESH", "0");
   }
+  // Where UCX is of no use, its one-sided component prints an error for every window that is made.
+  const needsNoUcx = launcher?.localSize === launcher?.size ||
+    launcherVariable("OMPI_MCA_pml") === "ob1";
+  if (libmpi.version.startsWith("Open MPI 5.") && needsNoUcx) {
+    defaultVariable("OMPI_MCA_osc", "^ucx");
+  }
   // Cray's MPI_Init aborts without the library that its compiler wrappers would have linked.
   if (launcherVariable("MPICH_GPU_SUPPORT_ENABLED") === "1" && /CRAY/i.test(libmpi.version)) {
     new GlobalLibrary("libmpi_gtl_cuda.so");

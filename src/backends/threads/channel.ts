@@ -1,12 +1,14 @@
 import type { Call, Collectives } from "../../calls/call.ts";
 import { type Channel, type Derivation, describeMatch } from "../../calls/channel.ts";
 import type { Envelope, InPlace, Received, SendMode } from "../../calls/channel.ts";
+import type { WindowMemory, WindowShape } from "../../calls/window_memory.ts";
 import * as buffers from "../../core/buffers.ts";
 import type { Located } from "../../core/buffers.ts";
 import {
   copyOf,
   type ElementType,
   elementTypeOf,
+  FLOAT64,
   lengthOf,
   type TypedArray,
 } from "../../core/element_types.ts";
@@ -33,6 +35,7 @@ import { contexts, type Mailbox, openMailbox } from "./mailbox.ts";
 import { Outflow } from "./outflow.ts";
 import * as queues from "./queues.ts";
 import * as receiving from "./receive.ts";
+import { openThreadsWindow } from "./window.ts";
 
 const { onHost } = buffers;
 const { FOR_MESSAGES, FOR_PROTOCOL } = blocks;
@@ -45,7 +48,7 @@ const { envelopeOf, ExactReceive, Receive } = receiving;
 const EAGER_BYTES = setup.tuning.eager_bytes;
 
 /** The parts of long collectives have the tags 0 and 1. */
-const EXCHANGE_TAG = 2;
+const EXCHANGE_TAG = 2, ASIDE_TAG = 3;
 
 /** A communicator's traffic between threads of one process. */
 export class ThreadsChannel implements Channel {
@@ -204,11 +207,28 @@ export class ThreadsChannel implements Channel {
     return this.recv(target, type, lengthOf(target), source, tag & 1, "recv", false, this.#parts);
   }
 
+  sendAside(values: Float64Array, dest: number): Task<void> {
+    return this.send(values, FLOAT64, values.length, dest, ASIDE_TAG, "isend", this.#context + 1);
+  }
+
+  recvAside(target: Float64Array, source: number, verb: string): Task<Received> {
+    return this.recv(target, FLOAT64, target.length, source, ASIDE_TAG, verb, false, this.#parts);
+  }
+
+  openWindow(shape: WindowShape): WindowMemory | undefined {
+    return openThreadsWindow(this.#group, shape);
+  }
+
+  hostname(): string {
+    const { state } = Deno.permissions.querySync({ name: "sys", kind: "hostname" });
+    return state === "granted" ? Deno.hostname() : "localhost";
+  }
+
   worldRank(rank: number): number {
     return this.#threads[rank]!;
   }
 
-  derive({ color, key, policy, exchange }: Derivation): ThreadsChannel | undefined {
+  derive({ color, key, among, policy, exchange }: Derivation): ThreadsChannel | undefined {
     const ours = Float64Array.of(
       color ?? -1,
       key,
@@ -216,18 +236,26 @@ export class ThreadsChannel implements Channel {
       Number(policy.buffers === "host"),
     );
     const all = exchange(ours);
-    const entries = Array.from(this.#threads, (thread, rank) => {
-      const [color, key, context, hostOnly] = all.subarray(rank * ours.length);
-      return { thread, rank, color, key: key!, context: context!, hostOnly };
+    const entries = Array.from(among ?? this.#threads.keys(), (rank, place) => {
+      const [color, key, context, hostOnly] = all.subarray(place * ours.length);
+      return {
+        thread: this.#threads[rank]!,
+        rank,
+        place,
+        color,
+        key: key!,
+        context: context!,
+        hostOnly,
+      };
     });
     const context = Math.max(...entries.map((entry) => entry.context));
     const members = entries.filter((entry) => entry.color === color).sort((a, b) => a.key - b.key);
 
     // The first member makes the board, and a second exchange tells the others where it is.
-    const leader = members[0]?.rank;
+    const leader = members[0];
     let made = 0;
     try {
-      if (leader === this.rank) made = createBoard(members.length);
+      if (leader?.rank === this.rank) made = createBoard(members.length);
     } catch (error) {
       throw failJob(error);
     }
@@ -236,7 +264,7 @@ export class ThreadsChannel implements Channel {
 
     const sharesDevices = members.every((member) => !member.hostOnly);
     const group = new Group(context, members.map(({ thread }) => thread), sharesDevices, policy);
-    return new ThreadsChannel(group, boards[leader]! | 0);
+    return new ThreadsChannel(group, boards[leader.place]! | 0);
   }
 
   free(): void {

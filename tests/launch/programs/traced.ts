@@ -35,7 +35,8 @@ export function many(comm: Communicator, calls: number) {
 /** A wrapper lacks the name of the method that it stands for. */
 export function unwrappedMethods(comm: Communicator) {
   return [comm, comm.objects].map(Object.getPrototypeOf).flatMap((prototype) =>
-    Object.getOwnPropertyNames(prototype).filter((key) => prototype[key].name === key)
+    Object.entries(Object.getOwnPropertyDescriptors(prototype))
+      .filter(([key, { value, get }]) => get || value.name === key).map(([key]) => key)
   );
 }
 

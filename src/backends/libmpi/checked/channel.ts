@@ -12,6 +12,7 @@ import type { Envelope, Received, SendMode } from "../../../calls/channel.ts";
 import { ALLREDUCE } from "../../../calls/operations.ts";
 import { CollectiveOrder } from "../../../calls/order.ts";
 import { NONE, packWord } from "../../../calls/signature.ts";
+import type { WindowMemory, WindowShape } from "../../../calls/window_memory.ts";
 import { type Located, onHost } from "../../../core/buffers.ts";
 import * as types from "../../../core/element_types.ts";
 import type { ElementType, TypedArray } from "../../../core/element_types.ts";
@@ -23,8 +24,11 @@ import { DONE, PlainTask, type Task } from "../../../runtime/task.ts";
 import { complete, idle } from "../../../runtime/wait.ts";
 import { asksToReproduce, MpiCollectives } from "../collectives/component.ts";
 import { lend } from "../device.ts";
-import { deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
+import { placeIn, processorName } from "../library.ts";
+import { deriveComm, freeComm, holdsForAny, type LibraryComm } from "../library_comm.ts";
+import { worldRanksOf } from "../library_comm.ts";
 import { isSynchronous, Send } from "../send.ts";
+import { openMpiWindow } from "../windows/open.ts";
 import { CheckedCollectives, QUICK_POLLS } from "./collectives.ts";
 import { At, Kind } from "./frame.ts";
 import type { Lane } from "./lane.ts";
@@ -195,23 +199,37 @@ export class CheckedChannel implements Channel, LibraryComm {
     return this.lane.worldRank(rank);
   }
 
+  sendAside(values: Float64Array, dest: number): Task<void> {
+    return this.#send(Kind.Part, values, FLOAT64, values.length, dest, ASIDE_TAG, "isend");
+  }
+
+  recvAside(target: Float64Array, source: number, verb: string): Task<Received> {
+    return this.lane.parts.post(
+      new Receive(target, FLOAT64, target.length, source, ASIDE_TAG, verb),
+    );
+  }
+
+  hostname(): string {
+    return processorName();
+  }
+
+  openWindow(shape: WindowShape): WindowMemory | undefined {
+    return openMpiWindow(this, shape);
+  }
+
   derive(derivation: Derivation): CheckedChannel | undefined {
-    const { color = NaN, key, whole, exchange, policy } = derivation;
-    const asks = +asksToReproduce(policy);
-    const wishes = exchange(whole ? new Float64Array(0) : Float64Array.of(color, key, asks));
-    const id = agreeOn(this.collectives, nextLaneId(), "max");
-    let { rank, size, members } = this.lane, reproducible: boolean;
-    if (whole) reproducible = agreeOn(this.collectives, asks, "max") > 0;
-    else {
-      const ranks = Array.from({ length: size }, (_, peer) => peer)
-        .filter((peer) => wishes[3 * peer] === color)
-        .sort((a, b) => wishes[3 * a + 1]! - wishes[3 * b + 1]!);
-      [rank, size] = [ranks.indexOf(rank), ranks.length];
-      members = ranks.map((peer) => this.worldRank(peer));
-      reproducible = ranks.some((peer) => wishes[3 * peer + 2]);
-    }
-    const comm = deriveComm(this.comm, { ...derivation, key: rank }, true);
+    const { name, whole, among, exchange, policy } = derivation;
+    // Only ranks that have met in this call go on to one of libmpi's, which cannot be checked.
+    const firstIds = exchange(among ? Float64Array.of(nextLaneId()) : new Float64Array(0));
+    const id = among
+      ? firstIds.reduce((a, b) => Math.max(a, b))
+      : agreeOn(this.collectives, nextLaneId(), "max");
+    const subject = new PlainTask(`${name.name}()`);
+    for (let round = 0; among && isInDebt(this.lane.id);) round = idle(round, subject);
+    const comm = deriveComm(this.comm, derivation, true);
     if (comm === undefined) return undefined;
+    const { rank, size } = placeIn(comm), reproducible = holdsForAny(comm, asksToReproduce(policy));
+    const members = whole ? this.lane.members : [...worldRanksOf(comm, size)];
     const channel = new CheckedChannel(openLane(id, rank, size, members), comm, reproducible);
     derivedChannels.add(channel);
     return channel;
@@ -224,5 +242,6 @@ export class CheckedChannel implements Channel, LibraryComm {
   }
 }
 
-/** Keeps a part's tag within an int, and from meaning any tag. */
-const partTag = (tag: number) => tag % 2 ** 31;
+const ASIDE_TAG = 2 ** 31 - 1;
+/** Keeps a part's tag within an int, and from meaning any tag or ASIDE_TAG. */
+const partTag = (tag: number) => tag % ASIDE_TAG;

@@ -14,6 +14,9 @@ import { needsOursError } from "../collectives/refusal.ts";
 import { isSynchronous, Send, startSend } from "../send.ts";
 import { findStrangers } from "./strangers.ts";
 import { blocking as inside, deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
+import { worldRanksOf } from "../library_comm.ts";
+import { openMpiWindow } from "../windows/open.ts";
+import type { WindowMemory, WindowShape } from "../../../calls/window_memory.ts";
 import { isWatching, watch } from "../../../runtime/progress.ts";
 import { setup } from "../../../runtime/rank_state.ts";
 import { DONE, PlainTask, type Task } from "../../../runtime/task.ts";
@@ -182,9 +185,11 @@ export class RawChannel implements Channel, LibraryComm {
     return this.#hasStrangers ??= findStrangers(this.comm, this.size);
   }
 
-  refuseStrangers(action: string): void {
-    if (!this.hasStrangers()) return;
-    throw needsOursError(action, "they do not know how records are packed; pass single buffers");
+  refuseStrangers(
+    action: string,
+    because = "they do not know how records are packed; pass single buffers",
+  ): void {
+    if (this.hasStrangers()) throw needsOursError(action, because);
   }
 
   nextGatherv(): number {
@@ -223,6 +228,18 @@ export class RawChannel implements Channel, LibraryComm {
     return rank;
   }
 
+  worldRanks(): Int32Array {
+    return worldRanksOf(this.comm, this.size);
+  }
+
+  hostname(): string {
+    return lib.processorName();
+  }
+
+  openWindow(shape: WindowShape): WindowMemory | undefined {
+    return openMpiWindow(this, shape);
+  }
+
   derive(derivation: Derivation): RawChannel | undefined {
     const { comm } = this, { name } = derivation;
     if (name === OPEN_FILE && this.hasStrangers()) {
@@ -230,7 +247,7 @@ export class RawChannel implements Channel, LibraryComm {
     }
     this.order.drain();
     // Only the nonblocking barrier can time out.
-    if (timeout !== Infinity && !this.hasStrangers()) {
+    if (timeout !== Infinity && !this.hasStrangers() && !derivation.among) {
       const subject = { describe: () => `${name.name}()` };
       complete(track(mpi.MPI_Ibarrier(comm, request.pointer), new Transfer(subject, undefined)));
     }
