@@ -65,7 +65,7 @@ testUnless(missing, "a disagreement is found whether or not a rank waits", async
     "one returns": "MISMATCH.*rank 0 returned, but rank 1 called bcast",
     "longer root": `MISMATCH.*\\[200000\\].*, but .*\\[100000\\].* ${at("longer root")}`,
     "long counts": "MISMATCH.*rank 0 expected 100001 elements in allgatherv.*rank 1 gave 100000",
-    "shared args": "SharedArrayBuffer.*send the data",
+    "shared args": "SharedArrayBuffer.*allocShared",
   };
   const reports = await failures(Object.keys(expected), 2, (name) => [name]);
   Object.values(expected).forEach((pattern, i) => assertMatch(reports[i], RegExp(pattern)));

@@ -38,11 +38,13 @@ function displacement(offset: number): bigint {
 }
 
 /**
- * MPI has no compare-and-swap for floats and no Float16. Libraries drop a NaN in `min`, and some
- * saturate small integers. Their atomics serve a type only if they are right for all of its calls.
+ * Whether the library's atomics are right for all calls on a type. MPI promises atomicity only among
+ * calls with one operation: MPICH applies all under one mutex, but Open MPI loses updates between
+ * hosts. There is no compare-and-swap for floats, and some libraries saturate small integers.
  */
 const hasAtomics = ({ family, bytes }: ElementType) =>
-  bytes >= 4 && (family === "signed" || (family === "unsigned" && comparesUnsigned()));
+  libmpi.version.startsWith("MPICH ") && bytes >= 4 &&
+  (family === "signed" || (family === "unsigned" && comparesUnsigned()));
 
 /** The elements of one part that calls have touched since it was flushed. */
 interface Unflushed {
