@@ -46,6 +46,7 @@ function launcherFlags(library: Library, shell: string, ranks: number): string[]
   return library === OPEN_MPI
     ? [
       ...["--allow-run-as-root", "--host", hosts, "--bind-to", "none"],
+      ...["--mca", "mpi_yield_when_idle", String(+(ranks > navigator.hardwareConcurrency))],
       ...["--mca", "plm_rsh_agent", shell, "--mca", "pml", "ob1", "--mca", "btl", "self,tcp"],
     ]
     : [
