@@ -37,19 +37,19 @@ function applyToModel(model, { call, op, offset, values, hits }) {
   return before;
 }
 
-function makeCall(ctx: Context, window, { call, op, offset, values, hits }, before): void {
+function makeCall(ctx: Context, win, { call, op, offset, values, hits }, before): void {
   const type = values.constructor;
-  if (call === "put") window.put(new TestPart(ctx, values).part, ctx.next, offset);
+  if (call === "put") win.put(new TestPart(ctx, values).part, ctx.next, offset);
   else if (call === "accumulate") {
-    window.accumulate(new TestPart(ctx, values).part, op, ctx.next, offset);
+    win.accumulate(new TestPart(ctx, values).part, op, ctx.next, offset);
   } else if (call === "fetchAndOp") {
-    expectElements(type.of(window.fetchAndOp(values[0], op, ctx.next, offset)), before);
+    expectElements(type.of(win.fetchAndOp(values[0], op, ctx.next, offset)), before);
   } else if (call === "compareExchange") {
     const expected = hits ? before[0] : elementOf(type, before[0] == 1 ? 2 : 1);
-    expectElements(type.of(window.compareExchange(expected, values[0], ctx.next, offset)), before);
+    expectElements(type.of(win.compareExchange(expected, values[0], ctx.next, offset)), before);
   } else {
     const into = TestPart.target(ctx, type, values.length);
-    const result = window[call](into.part, ctx.next, offset);
+    const result = win[call](into.part, ctx.next, offset);
     expect((call === "iget" ? result.wait() : result) === into.part);
     into.expect(before);
   }
@@ -62,19 +62,19 @@ export const windowCases = {
       const seed = ctx.shared.uint32(), isShared = mayShare && ctx.shared.chance(0.3);
       const longest = ctx.lengthUpTo(type, ctx.shared.pick([200, ctx.byDepth(20_000, 4e4, 6e5)]));
       const lengths = ctx.ranks.map(() => ctx.shared.int(longest >> 1, longest));
-      using window = windowOf(ctx, type, lengths[ctx.rank], isShared);
-      expectElements(window.local, new type(lengths[ctx.rank]), "a new part");
-      window.fence();
+      using win = windowOf(ctx, type, lengths[ctx.rank], isShared);
+      expectElements(win.local, new type(lengths[ctx.rank]), "a new part");
+      win.fence();
       const next = new type(lengths[ctx.next]), own = new type(lengths[ctx.rank]);
       for (const call of randomCalls(ctx, type, next.length, ctx.rank, seed)) {
         const before = applyToModel(next, call), label = { type, ...call, values: before.length };
-        await labelled(label, () => makeCall(ctx, window, call, before));
+        await labelled(label, () => makeCall(ctx, win, call, before));
       }
       for (const call of randomCalls(ctx, type, own.length, ctx.previous, seed)) {
         applyToModel(own, call);
       }
-      window.fence();
-      expectElements(window.local, own, "the part");
+      win.fence();
+      expectElements(win.local, own, "the part");
       ctx.release();
     }
   },
@@ -84,133 +84,133 @@ export const windowCases = {
     const rounds = Math.floor(40 / ctx.size), length = 300;
     for (const type of TYPES) {
       const [zero, one] = [0, 1].map((value) => elementOf(type, value));
-      using window = windowOf(ctx, type, ctx.rank === 0 ? length : 0);
+      using win = windowOf(ctx, type, ctx.rank === 0 ? length : 0);
       const ones = ctx.buffer(new type(length).fill(one)).data;
       for (const _ of range(rounds)) {
-        window.accumulate(ones, "sum", 0);
-        let seen = window.fetchAndOp(one, "sum", 0, 7);
-        for (let old; seen !== old;) seen = window.compareExchange(old = seen, old + one, 0, 7);
-        window.fetchAndOp(zero, "max", 0, 7);
+        win.accumulate(ones, "sum", 0);
+        let seen = win.fetchAndOp(one, "sum", 0, 7);
+        for (let old; seen !== old;) seen = win.compareExchange(old = seen, old + one, 0, 7);
+        win.fetchAndOp(zero, "max", 0, 7);
       }
-      window.fence();
+      win.fence();
       const expected = new type(length).fill(elementOf(type, rounds * ctx.size));
       expected[7] = elementOf(type, 3 * rounds * ctx.size);
-      if (ctx.rank === 0) expectElements(window.local, expected);
+      if (ctx.rank === 0) expectElements(win.local, expected);
     }
   },
 
   "an exclusive lock keeps others out, and shared ones see whole records"(ctx: Context) {
     const rounds = ctx.byDepth(12, 100, 2000), record = ctx.buffer(new Int32Array(2)).data;
     const read = (rank: number) => {
-      window.get(record, rank);
+      win.get(record, rank);
       return [...ArrayBuffer.isView(record) ? record : record.toArray()];
     };
-    using window = windowOf(ctx, Int32Array, 2);
+    using win = windowOf(ctx, Int32Array, 2);
     for (const round of range(rounds)) {
       const rank = round % ctx.size;
       {
-        using _lock = window.lock(rank);
+        using _lock = win.lock(rank);
         const [count] = read(rank);
-        for (const offset of [0, 1]) window.put(ctx.ints(count + 1), rank, offset);
+        for (const offset of [0, 1]) win.put(ctx.ints(count + 1), rank, offset);
       }
-      using _shared = window.lock(rank, { shared: true });
-      using _again = window.lock(rank, { shared: true });
+      using _shared = win.lock(rank, { shared: true });
+      using _again = win.lock(rank, { shared: true });
       const [first, second] = read(rank);
       expectEqual(first, second);
     }
-    window.fence();
-    expectEqual(ctx.comm.allreduce(window.local[1], "sum"), rounds * ctx.size);
+    win.fence();
+    expectEqual(ctx.comm.allreduce(win.local[1], "sum"), rounds * ctx.size);
     // Every rank is inside at once.
-    using _all = window.lock(0, { shared: true });
+    using _all = win.lock(0, { shared: true });
     ctx.comm.barrier();
   },
 
   "a flush and a message publish a put"(ctx: Context) {
-    using window = windowOf(ctx, Int32Array, 5);
+    using win = windowOf(ctx, Int32Array, 5);
     for (const round of range(5)) {
-      window.put(ctx.ints(round + 1), ctx.next, round);
-      window.flush(round % 2 ? ctx.next : undefined);
+      win.put(ctx.ints(round + 1), ctx.next, round);
+      win.flush(round % 2 ? ctx.next : undefined);
       ctx.comm.objects.sendrecv(round, ctx.next, { source: ctx.previous });
-      expectEqual(window.local[round], round + 1);
+      expectEqual(win.local[round], round + 1);
     }
   },
 
   "on threads a window needs no help from its owner"(ctx: Context) {
     if (!ctx.onThreads || ctx.size === 1) return;
     const done = ctx.flag();
-    using window = windowOf(ctx, Int32Array, 2);
+    using win = windowOf(ctx, Int32Array, 2);
     if (ctx.rank === 1) {
-      using _lock = window.lock(0);
-      window.put(ctx.ints(4), 0);
-      window.accumulate(ctx.ints(1, 2), "sum", 0);
-      window.flush();
+      using _lock = win.lock(0);
+      win.put(ctx.ints(4), 0);
+      win.accumulate(ctx.ints(1, 2), "sum", 0);
+      win.flush();
       done.raise();
     }
     if (ctx.rank === 0) done.wait("rank 1 needed rank 0");
-    window.fence();
-    if (ctx.rank === 0) expectEqual([...window.local], [5, 2]);
+    win.fence();
+    if (ctx.rank === 0) expectEqual([...win.local], [5, 2]);
   },
 
   "a window's own elements may be a call's buffer"(ctx: Context) {
     if (!ctx.takesArrays) return;
     const length = 5000, start = Int32Array.from(range(length));
-    using window = windowOf(ctx, Int32Array, length);
-    const { local } = window, reversed = { offset: length - 1, count: [length], strides: [-1] };
+    using win = windowOf(ctx, Int32Array, length);
+    const { local } = win, reversed = { offset: length - 1, count: [length], strides: [-1] };
     const check = (call: () => void, expected: (i: number) => number) => {
       local.set(start);
       call();
       expectElements(local, start.map(expected));
     };
-    check(() => window.put(local.subarray(0, -1), ctx.rank, 1), (i) => Math.max(0, i - 1));
-    check(() => window.get(local.subarray(1), ctx.rank), (i) => Math.max(0, i - 1));
+    check(() => win.put(local.subarray(0, -1), ctx.rank, 1), (i) => Math.max(0, i - 1));
+    check(() => win.get(local.subarray(1), ctx.rank), (i) => Math.max(0, i - 1));
     check(
-      () => window.accumulate(local.subarray(0, -1), "sum", ctx.rank, 1),
+      () => win.accumulate(local.subarray(0, -1), "sum", ctx.rank, 1),
       (i) => Math.max(0, 2 * i - 1),
     );
-    check(() => window.put(Region.strided(local, reversed), ctx.rank), (i) => length - 1 - i);
-    check(() => window.get(Region.strided(local, reversed), ctx.rank), (i) => length - 1 - i);
+    check(() => win.put(Region.strided(local, reversed), ctx.rank), (i) => length - 1 - i);
+    check(() => win.get(Region.strided(local, reversed), ctx.rank), (i) => length - 1 - i);
   },
 
   "a bad access is refused at the caller, and writes nothing"(ctx: Context) {
-    const window = windowOf(ctx, Int32Array, 4), three = ctx.ints(1, 2, 3), { next, size } = ctx;
-    expectError(() => window.put(three, next, 2), RangeError, 3, 2, 4, `rank ${next}`);
-    expectError(() => window.accumulate(three, "sum", next, -1), RangeError, "offset is -1");
-    expectError(() => window.get(three, next, 0.5), RangeError, "offset is 0.5");
-    expectError(() => window.iget(three, size), RangeError, `rank is ${size}`);
-    expectError(() => window.put(three, "0"), TypeError, "rank");
-    expectError(() => window.put(three, next, { offset: 1 }), TypeError, "offset");
-    expectError(() => window.fetchAndOp(1, "sum", next, 4), RangeError, 4);
-    expectError(() => window.fetchAndOp(1, "sum", PROC_NULL), RangeError, "rank");
-    expectError(() => window.fetchAndOp(1n, "sum", next), TypeError, "1n", "Int32Array");
-    expectError(() => window.compareExchange(0, 0.5, next), RangeError, "0.5");
-    expectError(() => window.accumulate(three, "avg", next), TypeError, "avg", "replace");
-    expectError(() => window.lock(next, { share: true }), TypeError, "shared");
-    expectError(() => window.flush(size), RangeError, size);
+    const win = windowOf(ctx, Int32Array, 4), three = ctx.ints(1, 2, 3), { next, size } = ctx;
+    expectError(() => win.put(three, next, 2), RangeError, 3, 2, 4, `rank ${next}`);
+    expectError(() => win.accumulate(three, "sum", next, -1), RangeError, "offset is -1");
+    expectError(() => win.get(three, next, 0.5), RangeError, "offset is 0.5");
+    expectError(() => win.iget(three, size), RangeError, `rank is ${size}`);
+    expectError(() => win.put(three, "0"), TypeError, "rank");
+    expectError(() => win.put(three, next, { offset: 1 }), TypeError, "offset");
+    expectError(() => win.fetchAndOp(1, "sum", next, 4), RangeError, 4);
+    expectError(() => win.fetchAndOp(1, "sum", PROC_NULL), RangeError, "rank");
+    expectError(() => win.fetchAndOp(1n, "sum", next), TypeError, "1n", "Int32Array");
+    expectError(() => win.compareExchange(0, 0.5, next), RangeError, "0.5");
+    expectError(() => win.accumulate(three, "avg", next), TypeError, "avg", "replace");
+    expectError(() => win.lock(next, { share: true }), TypeError, "shared");
+    expectError(() => win.flush(size), RangeError, size);
     const floats = ctx.buffer(Float32Array.of(1)).data;
-    expectError(() => window.put(floats, next), TypeError, "Float32Array", "Int32Array");
-    expectError(() => window.put([1], next), TypeError, "Array");
+    expectError(() => win.put(floats, next), TypeError, "Float32Array", "Int32Array");
+    expectError(() => win.put([1], next), TypeError, "Array");
     expectError(() => ctx.comm.allocWindow(Array, 1), TypeError, "Array");
     expectError(() => ctx.comm.allocShared(Int8Array, -1), RangeError, "-1");
-    window.put(three, PROC_NULL);
-    window.put(ctx.ints(), next, 4);
-    window.fence();
-    expectEqual([...window.local], [0, 0, 0, 0]);
-    window.close();
-    window.close();
-    for (const use of [() => window.put(three, next), () => window.local, () => window.fence()]) {
+    win.put(three, PROC_NULL);
+    win.put(ctx.ints(), next, 4);
+    win.fence();
+    expectEqual([...win.local], [0, 0, 0, 0]);
+    win.close();
+    win.close();
+    for (const use of [() => win.put(three, next), () => win.local, () => win.fence()]) {
       expectError(use, "FREED", "window");
     }
     expectError(() => windowOf(ctx, Float64Array, 2 ** 45), "OUT_OF_MEMORY", 2 ** 45 * size);
   },
 
   "a part stays in reach after its owner has let go, and a stale view is harmless"(ctx: Context) {
-    const window = windowOf(ctx, Float64Array, 1000), stale = window.local.fill(ctx.rank + 1);
-    window.fence();
-    if (ctx.rank > 0) window[Symbol.dispose]();
+    const win = windowOf(ctx, Float64Array, 1000), stale = win.local.fill(ctx.rank + 1);
+    win.fence();
+    if (ctx.rank > 0) win[Symbol.dispose]();
     // Making a window is when others are given back.
     windowOf(ctx, Int8Array, 1).close();
-    if (ctx.rank === 0) expectEqual(window.fetchAndOp(0, "sum", ctx.size - 1, 999), ctx.size);
-    window[Symbol.dispose]();
+    if (ctx.rank === 0) expectEqual(win.fetchAndOp(0, "sum", ctx.size - 1, 999), ctx.size);
+    win[Symbol.dispose]();
     using later = windowOf(ctx, Float64Array, 1000);
     later.local.fill(-1);
     expectEqual(stale[0], ctx.onThreads ? ctx.rank + 1 : undefined);
@@ -225,15 +225,15 @@ export const windowCases = {
     }
     for (const type of [Uint8Array, Float64Array]) {
       const lengths = range(host.size).map((rank) => rank % 2 ? 3 + rank : 0);
-      using window = host.allocShared(type, lengths[host.rank]);
-      expectElements(window.array, new type(sum(lengths)));
-      window.fence();
+      using win = host.allocShared(type, lengths[host.rank]);
+      expectElements(win.array, new type(sum(lengths)));
+      win.fence();
       const next = (host.rank + 1) % host.size;
-      window.part(next).fill(next);
-      window.fence();
-      expectElements(window.local, new type(lengths[host.rank]).fill(host.rank));
-      expectEqual([...window.array], lengths.flatMap((length, rank) => Array(length).fill(rank)));
-      expectError(() => window.part(host.size), RangeError, host.size);
+      win.part(next).fill(next);
+      win.fence();
+      expectElements(win.local, new type(lengths[host.rank]).fill(host.rank));
+      expectEqual([...win.array], lengths.flatMap((length, rank) => Array(length).fill(rank)));
+      expectError(() => win.part(host.size), RangeError, host.size);
     }
   },
 
@@ -251,10 +251,10 @@ export const windowCases = {
       expectEqual(some.objects.allgather(ctx.rank), ranks);
       using alone = some.subset([some.rank]);
       expectEqual(alone.worldRanks, [ctx.rank]);
-      using window = some.allocWindow(Int32Array, 1);
-      window.fetchAndOp(ctx.rank, "sum", 0);
-      window.fence();
-      expectEqual(window.local[0], some.rank === 0 ? sum(ranks) : 0);
+      using win = some.allocWindow(Int32Array, 1);
+      win.fetchAndOp(ctx.rank, "sum", 0);
+      win.fence();
+      expectEqual(win.local[0], some.rank === 0 ? sum(ranks) : 0);
     }
     expectError(() => ctx.comm.subset([ctx.rank, ctx.rank]), RangeError, "twice");
     expectError(() => ctx.comm.subset([ctx.rank, ctx.size]), RangeError, ctx.size);

@@ -37,10 +37,10 @@ let memoryOf: (window: MpiWindow, action: string) => WindowMemory;
  *
  * @example Each rank writes its number into the next one's part
  * ```ts
- * using window = comm.allocWindow(Int32Array, 1);
- * window.put(Int32Array.of(comm.rank), (comm.rank + 1) % comm.size);
- * window.fence();
- * console.log(window.local[0]);
+ * using win = comm.allocWindow(Int32Array, 1);
+ * win.put(Int32Array.of(comm.rank), (comm.rank + 1) % comm.size);
+ * win.fence();
+ * console.log(win.local[0]);
  * ```
  */
 export class MpiWindow<T extends TypedArray = TypedArray> implements Disposable {
@@ -176,11 +176,11 @@ export class MpiWindow<T extends TypedArray = TypedArray> implements Disposable 
    *
    * @example Read, change and write a record with no other rank in between
    * ```ts
-   * using window = comm.allocWindow(Float64Array, 2);
+   * using win = comm.allocWindow(Float64Array, 2);
    * {
-   *   using _lock = window.lock(0);
-   *   const [count, largest] = window.get(new Float64Array(2), 0);
-   *   window.put(Float64Array.of(count! + 1, Math.max(largest!, comm.rank)), 0);
+   *   using _lock = win.lock(0);
+   *   const [count, largest] = win.get(new Float64Array(2), 0);
+   *   win.put(Float64Array.of(count! + 1, Math.max(largest!, comm.rank)), 0);
    * }
    * ```
    */

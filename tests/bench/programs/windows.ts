@@ -22,26 +22,26 @@ function makeCell(comm: Communicator, name: string): TimedCell {
       isRight: () => (counter.fence(), calls > 0 && counter.local[0] === calls),
     };
   }
-  const window = comm.allocWindow(Float64Array, Number(bytes) / 8);
-  const data = new Float64Array(window.local.length).fill(comm.rank + 1);
-  if (kind === "get") window.local.set(data);
-  window.fence();
+  const win = comm.allocWindow(Float64Array, Number(bytes) / 8);
+  const data = new Float64Array(win.local.length).fill(comm.rank + 1);
+  if (kind === "get") win.local.set(data);
+  win.fence();
   const steps: Record<string, () => void> = {
     put() {
-      window.put(data, peer);
-      window.fence();
+      win.put(data, peer);
+      win.fence();
     },
     get() {
-      window.get(data, peer);
-      window.fence();
+      win.get(data, peer);
+      win.fence();
     },
     "locked-put"() {
-      using _lock = window.lock(peer);
-      window.put(data, peer);
+      using _lock = win.lock(peer);
+      win.put(data, peer);
     },
     accumulate() {
-      window.accumulate(data, "sum", peer);
-      window.flush(peer);
+      win.accumulate(data, "sum", peer);
+      win.flush(peer);
       calls++;
     },
   };
@@ -49,8 +49,8 @@ function makeCell(comm: Communicator, name: string): TimedCell {
     throw new TypeError(`Cannot time ${name}: no such kind of call`);
   }
   const isRight = () => {
-    window.fence();
-    return (kind === "get" ? data : window.local).every((x) => x === (peer + 1) * (calls || 1));
+    win.fence();
+    return (kind === "get" ? data : win.local).every((x) => x === (peer + 1) * (calls || 1));
   };
   return { name, loop: repeated(steps[kind!]!), isRight };
 }

@@ -4,31 +4,31 @@ import { pause } from "../../conformance/context.ts";
 import { expect, expectEqual, expectError } from "../../conformance/expect.ts";
 
 export function lockCycle(comm: Communicator) {
-  const window = comm.allocWindow(Int32Array, 1);
-  window.lock(comm.rank, { shared: comm.rank === 0 });
+  const win = comm.allocWindow(Int32Array, 1);
+  win.lock(comm.rank, { shared: comm.rank === 0 });
   comm.barrier();
-  window.lock((comm.rank + 1) % comm.size);
+  win.lock((comm.rank + 1) % comm.size);
 }
 
 export function holderReturns(comm: Communicator) {
-  const window = comm.allocWindow(Int32Array, 1);
-  if (comm.rank === 1) window.lock(0);
+  const win = comm.allocWindow(Int32Array, 1);
+  if (comm.rank === 1) win.lock(0);
   comm.barrier();
-  if (comm.rank === 0) window.lock(0, { shared: true });
+  if (comm.rank === 0) win.lock(0, { shared: true });
 }
 
 export function lockTwice(comm: Communicator) {
-  using window = comm.allocWindow(Int32Array, 1);
-  using _first = window.lock(comm.rank, { shared: true });
-  if (comm.rank === 1) window.lock(1);
-  window.fence();
+  using win = comm.allocWindow(Int32Array, 1);
+  using _first = win.lock(comm.rank, { shared: true });
+  if (comm.rank === 1) win.lock(1);
+  win.fence();
 }
 
 export function holderFails(comm: Communicator) {
-  const window = comm.allocWindow(Int32Array, 1);
-  if (comm.rank === 1) window.lock(0);
+  const win = comm.allocWindow(Int32Array, 1);
+  if (comm.rank === 1) win.lock(0);
   comm.barrier();
-  if (comm.rank !== 1) window.lock(0);
+  if (comm.rank !== 1) win.lock(0);
   pause(20);
   throw new Error("the holder broke");
 }
@@ -38,9 +38,9 @@ export function otherTypes(comm: Communicator) {
 }
 
 export function fenceForClose(comm: Communicator) {
-  const window = comm.allocWindow(Int32Array, 1);
-  if (comm.rank === 1) window.close();
-  else window.fence();
+  const win = comm.allocWindow(Int32Array, 1);
+  if (comm.rank === 1) win.close();
+  else win.fence();
 }
 
 export function otherSubsets(comm: Communicator) {
@@ -53,10 +53,10 @@ export function subsetAlone(comm: Communicator) {
 
 /** Rank 1's thread ends while the others go on using its part, by calls and by indexing. */
 export function ownerExits(comm: Communicator) {
-  const window = comm.allocShared(Float64Array, 2 ** 20), { array } = window;
+  const win = comm.allocShared(Float64Array, 2 ** 20), { array } = win;
   if (comm.rank === 1) Deno.exit(3);
   try {
-    for (const data = new Float64Array(2 ** 20);;) window.put(data, 1);
+    for (const data = new Float64Array(2 ** 20);;) win.put(data, 1);
   } finally {
     pause(50);
     array.fill(1);
@@ -92,11 +92,11 @@ export function contend(comm: Communicator, rounds: number) {
 
 /** The other ranks take the lock without a pause, until rank 0 has had it. */
 export function starve(comm: Communicator, shared: boolean) {
-  using window = comm.allocShared(Int32Array, 1);
-  const { array } = window;
+  using win = comm.allocShared(Int32Array, 1);
+  const { array } = win;
   if (comm.rank === 0) pause(10);
   while (Atomics.load(array, 0) === 0) {
-    using _lock = window.lock(0, { shared: shared && comm.rank > 0 });
+    using _lock = win.lock(0, { shared: shared && comm.rank > 0 });
     if (comm.rank === 0) Atomics.store(array, 0, 1);
     else pause(0.2);
   }
@@ -104,33 +104,33 @@ export function starve(comm: Communicator, shared: boolean) {
 }
 
 export function lockTimesOut(comm: Communicator) {
-  using window = comm.allocWindow(Int32Array, 1);
-  const lock = comm.rank === 1 && window.lock(0);
+  using win = comm.allocWindow(Int32Array, 1);
+  const lock = comm.rank === 1 && win.lock(0);
   comm.barrier();
   if (lock) return pause(1500);
-  window.lock(0);
+  win.lock(0);
 }
 
 /** The MiB that the process has grown by after 40 windows of 32 MiB. */
 export function churn(comm: Communicator) {
   const before = Deno.memoryUsage().rss;
   for (let round = 0; round < 40; round++) {
-    using window = comm.allocWindow(Uint8Array, 2 ** 24);
-    window.local.fill(1);
+    using win = comm.allocWindow(Uint8Array, 2 ** 24);
+    win.local.fill(1);
   }
   comm.barrier();
   return (Deno.memoryUsage().rss - before) / 2 ** 20;
 }
 
 export function pastFourGibibytes(comm: Communicator) {
-  using window = comm.allocWindow(Uint8Array, comm.rank === 1 ? 2 ** 32 + 9000 : 0);
+  using win = comm.allocWindow(Uint8Array, comm.rank === 1 ? 2 ** 32 + 9000 : 0);
   const offset = 2 ** 32 - 3, data = new Uint8Array(9000).fill(2);
-  if (comm.rank === 0) window.put(data, 1, offset);
-  window.fence();
-  window.accumulate(data, "sum", 1, offset);
-  window.fence();
-  expectEqual(window.get(data, 1, offset), new Uint8Array(9000).fill(6));
-  expectEqual(window.fetchAndOp(0, "bor", 1, offset - 1), 0);
+  if (comm.rank === 0) win.put(data, 1, offset);
+  win.fence();
+  win.accumulate(data, "sum", 1, offset);
+  win.fence();
+  expectEqual(win.get(data, 1, offset), new Uint8Array(9000).fill(6));
+  expectEqual(win.fetchAndOp(0, "bor", 1, offset - 1), 0);
 }
 
 /** The KiB of huge pages that the kernel reports for the process, once the window is written. */
@@ -138,9 +138,9 @@ export function hugePages(comm: Communicator) {
   const read = () =>
     Number(/AnonHugePages:\s*(\d+)/.exec(Deno.readTextFileSync("/proc/self/smaps_rollup"))[1]);
   const before = read();
-  using window = comm.allocWindow(Uint8Array, 2 ** 24);
-  window.local.fill(1);
-  window.fence();
+  using win = comm.allocWindow(Uint8Array, 2 ** 24);
+  win.local.fill(1);
+  win.fence();
   return read() - before;
 }
 
@@ -150,30 +150,30 @@ export function kinds(comm: Communicator) {
   using device = Memory.alloc(Int32Array, 1, { kind: "cuda:device" }).copyFrom(array);
   using any = comm.allocWindow(Int32Array, 1);
   using host = comm.allocShared(Int32Array, 1, { info: { [ASSERTED]: "system", note: "kept" } });
-  for (const window of [any, host]) window.put(array, comm.rank);
+  for (const win of [any, host]) win.put(array, comm.rank);
   any.accumulate(device, "sum", comm.rank);
   expectEqual([any.local[0], any.stats()], [14, { pointerChecks: 1, stagedBytes: 4 }]);
   expectEqual(host.stats(), { pointerChecks: 0, stagedBytes: 0 });
   expectError(() => host.put(device, 0), "MEMORY_KIND", "cuda:device");
   expectEqual([host.getInfo().get(ASSERTED), host.getInfo().get("note")], ["system", "kept"]);
-  const selected = (window) => [window.explain().buffers, window.explain().components[0].selected];
+  const selected = (win) => [win.explain().buffers, win.explain().components[0].selected];
   expectEqual([selected(any), selected(host)], [["any", true], ["host", false]]);
   expect(host.explain().components[1].reason.includes("mpi:win_allocate_shared"));
 }
 
 export function everyCall(comm: Communicator) {
-  const window = comm.splitShared().subset([0]).allocWindow(Int32Array, 4),
+  const win = comm.splitShared().subset([0]).allocWindow(Int32Array, 4),
     data = new Int32Array(2);
-  window.put(data, 0);
-  window.get(data, 0);
-  window.iget(data, 0);
-  window.accumulate(data, "sum", 0);
-  window.fetchAndOp(1, "sum", 0);
-  window.compareExchange(1, 2, 0);
-  window.lock(0);
-  window.flush();
-  window.fence();
-  window.close();
+  win.put(data, 0);
+  win.get(data, 0);
+  win.iget(data, 0);
+  win.accumulate(data, "sum", 0);
+  win.fetchAndOp(1, "sum", 0);
+  win.compareExchange(1, 2, 0);
+  win.lock(0);
+  win.flush();
+  win.fence();
+  win.close();
 }
 
 export default async function main(comm: Communicator, name: string) {
