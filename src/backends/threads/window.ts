@@ -118,9 +118,14 @@ class ThreadsWindow implements WindowMemory {
   }
 
   get(into: TypedArray, count: number, rank: number, offset: number): void {
-    const { bytes } = this.#type;
-    if (ffi) copyBytes(addressOf(into), this.#addresses[rank]! + offset * bytes, count * bytes);
-    else set.call(into, this.parts[rank]!.subarray(offset, offset + count) as Uint8Array);
+    const { bytes } = this.#type,
+      part = this.parts[rank]!,
+      only = count === 1 ? part[offset]! : NaN;
+    // An assignment takes a third of the time of a copy, but may change a NaN's bits.
+    if (only === only) into[0] = only;
+    else if (ffi) {
+      copyBytes(addressOf(into), this.#addresses[rank]! + offset * bytes, count * bytes);
+    } else set.call(into, part.subarray(offset, offset + count) as Uint8Array);
   }
 
   /** Takes the guard of an element, and returns it. */
