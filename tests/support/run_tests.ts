@@ -1,53 +1,29 @@
 // `deno task test [files and flags of deno test]`. Its last line counts the results.
+import { assertFlags } from "./assert_source.ts";
 import { NEEDS_GPU } from "./skip.ts";
-import { ASSERT_FLAGS_VARIABLE, repoPath, runDeno } from "./subprocess.ts";
-
-async function assertFlags(): Promise<string[]> {
-  const probe = await runDeno(["run", "--no-lock", "--cached-only", "-"], {
-    stdin: 'import "@std/assert";',
-  });
-  if (probe.code === 0) return [];
-  console.log("@std/assert is not in Deno's cache, so tests/support/assert_adapter.ts stands in");
-  return [`--import-map=${repoPath("tests/support/import_map.json")}`];
-}
-
-function tally(junit: string) {
-  const cases = [...junit.matchAll(/<testcase name="([^"]*)"[^>]*?(?:\/>|>(.*?)<\/testcase>)/gs)];
-  const namesWith = (element: RegExp) =>
-    cases.filter(([, , body]) => element.test(body ?? "")).map(([, name]) => name!);
-  const failed = namesWith(/<(failure|error)\b/).length;
-  const skipped = namesWith(/<skipped\b/);
-  return { passed: cases.length - failed - skipped.length, failed, skipped };
-}
+import { runTestProcess, type TestResult } from "./test_process.ts";
 
 const flags = await assertFlags();
-
-/** Runs `deno test`. Unless it is `live`, what it prints is returned as `held`. */
-async function runTests(args: string[], live: boolean) {
-  const report = await Deno.makeTempFile({ suffix: ".xml" }), stdio = live ? "inherit" : "piped";
-  const output = await new Deno.Command(Deno.execPath(), {
-    args: ["test", "-A", "--no-check", "--no-lock", `--junit-path=${report}`, ...flags, ...args],
-    cwd: repoPath("."),
-    env: { [ASSERT_FLAGS_VARIABLE]: JSON.stringify(flags) },
-    stdout: stdio,
-    stderr: stdio,
-  }).output();
-  const junit = await Deno.readTextFile(report);
-  await Deno.remove(report);
-  const held = live ? [] : [output.stdout, output.stderr];
-  return { code: output.code, junit, held: held.map((bytes) => new TextDecoder().decode(bytes)) };
-}
+const runTests = (args: string[], live: boolean) =>
+  runTestProcess(args, { assertFlags: flags, live });
 
 // Tests spend much of their time waiting, so the suite runs as two halves at once. They are two
 // processes, since some tests measure their own.
 const HALF = ["tests/launch", "tests/mpi", "tests/tasks"];
+// Given no path, Deno would run tests/suite.ts, where a filter sees only the names of files.
+const namesTests = Deno.args.some((arg) => /(^|\/)tests\b/.test(arg) && !/^-|\s/.test(arg));
 const runs = await Promise.all(
   Deno.args.length > 0
-    ? [runTests(Deno.args, true)]
-    : [runTests([`--ignore=${HALF},.cache`], true), runTests(HALF, false)],
+    ? [runTests(namesTests ? Deno.args : ["tests", ...Deno.args], true)]
+    : [runTests([`--ignore=${HALF}`, "tests"], true), runTests(HALF, false)],
 );
-for (const text of runs.flatMap(({ held }) => held)) console.log(text);
-let { passed, failed, skipped } = tally(runs.map(({ junit }) => junit).join());
+for (const { held } of runs) if (held) console.log(held);
+
+const namesOf = (wanted: TestResult["verdict"]) =>
+  runs.flatMap(({ results }) => results).filter(({ verdict }) => verdict === wanted)
+    .map(({ name }) => name);
+const passed = namesOf("passed").length;
+let failed = namesOf("failed").length, skipped = namesOf("skipped");
 
 // The report calls a test skipped when a filter has left it out, too.
 if (Deno.args.some((arg) => arg.startsWith("--filter"))) {
