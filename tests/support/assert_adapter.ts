@@ -1,4 +1,4 @@
-// Stands in for @std/assert where that package is not in Deno's cache. Each function has the
+// Stands in for @std/assert where that package cannot be fetched. Each function has the
 // meaning of its namesake, so a test that passes with one passes with the other.
 import nodeAssert from "node:assert";
 
@@ -24,8 +24,21 @@ function sameEntries(
   });
 }
 
-// Not isDeepStrictEqual, which differs: here 0 equals -0, an object with no prototype equals a
-// plain one, and an error's message is ignored like any other property that is not enumerable.
+/** Of an instance, getters and hidden properties count too, such as an error's stack. */
+function comparedKeys(value: object): PropertyKey[] {
+  const prototype = Object.getPrototypeOf(value) ?? Object.prototype;
+  if (prototype === Object.prototype || prototype === Array.prototype) {
+    return Reflect.ownKeys({ ...value });
+  }
+  const keys = [];
+  for (let each = value; each && each !== Object.prototype; each = Object.getPrototypeOf(each)) {
+    keys.push(...Reflect.ownKeys(each));
+  }
+  return keys;
+}
+
+// Not isDeepStrictEqual, which differs: here 0 equals -0, and an object with no prototype equals a
+// plain one.
 function same(a: unknown, b: unknown, seen: Map<object, object>): boolean {
   if (a === b || Object.is(a, b)) return true;
   if (typeof a !== "object" || typeof b !== "object" || !a || !b) return false;
@@ -42,13 +55,14 @@ function same(a: unknown, b: unknown, seen: Map<object, object>): boolean {
   }
   if (seen.get(a) === b) return true;
   seen.set(a, b);
+  if (Object.keys(a).length !== Object.keys(b).length) return false;
   if (a instanceof Map || a instanceof Set) {
     const other = b as typeof a;
     return a.size === other.size &&
       sameEntries(new Map(a.entries()), new Map(other.entries()), seen);
   }
   if (Array.isArray(a) && a.length !== (b as unknown[]).length) return false;
-  const keys = Reflect.ownKeys({ ...a, ...b });
+  const keys = [...new Set([...comparedKeys(a), ...comparedKeys(b)])];
   return keys.every((key) =>
     key in a === key in b && same(Reflect.get(a, key), Reflect.get(b, key), seen)
   );
@@ -133,7 +147,7 @@ function holdsSubset(actual: unknown, expected: unknown): boolean {
   const isRecord = Array.isArray(expected) || expected?.constructor === Object;
   if (!isRecord || typeof actual !== "object" || !actual) return equal(actual, expected);
   return Object.entries(expected as object).every(([key, value]) =>
-    key in actual && holdsSubset(Reflect.get(actual, key), value)
+    Object.hasOwn(actual, key) && holdsSubset(Reflect.get(actual, key), value)
   );
 }
 

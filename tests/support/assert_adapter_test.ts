@@ -16,6 +16,8 @@ Deno.test("assertEquals() compares structure and class, not the sign of zero", (
   assertNotEquals(Int8Array.of(1, 2), Int8Array.of(1, 3));
   assertNotEquals({ a: undefined }, {});
   assertNotEquals([1], [1, undefined]);
+  assertNotEquals(new Error("one"), new Error("another"));
+  assertNotEquals(new Blob(["a"]), new Blob(["ab"]));
   assertThrows(() => assertEquals([1n], [1]));
   assertThrows(() => assertStrictEquals(0, -0));
 });
@@ -37,6 +39,7 @@ Deno.test("assertThrows() and assertRejects() check the class and text, and retu
 Deno.test("assertObjectMatch() and assertAlmostEquals() allow only what they should", () => {
   assertObjectMatch({ a: { b: 1, c: 2 }, d: 3 }, { a: { b: 1 } });
   assertThrows(() => assertObjectMatch({ a: { b: 1 } }, { a: { b: 2 } }));
+  assertThrows(() => assertObjectMatch(new TypeError("a"), { message: "a", name: "TypeError" }));
   assertAlmostEquals(1e9 + 1, 1e9);
   assertThrows(() => assertAlmostEquals(1.1, 1, 0.05));
   assertThrows(() => assertAlmostEquals(NaN, 1, 1));
