@@ -1,6 +1,7 @@
 // The entry module of every rank's thread. `import.meta.main` is true in a worker's entry, so the
 // user's module cannot be it. There is no top-level await: the user's module imports this one back.
 
+import { argv } from "node:process";
 import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { MemoryPolicy } from "../cuda/policy.ts";
 import { type Communicator, createCommunicator } from "../comm/communicator.ts";
@@ -74,6 +75,9 @@ class Rank {
     if (setup.ffi) guardTransfers();
     // Under the command, the process's own are the command's.
     Object.defineProperty(Deno, "args", { value: rankSetup.programArgs, writable: true });
+    // `parseArgs` reads this array, which a worker's `argv` option leaves as the process's.
+    argv.length = 2;
+    for (const word of rankSetup.programArgs) argv.push(word);
     // The library's own frames can fill the usual ten, which would leave out the user's call.
     (Error as { stackTraceLimit?: number }).stackTraceLimit! += LIBRARY_FRAMES;
     rankState.report = (error, shared) => {
