@@ -61,7 +61,10 @@ function reportScorers(comm: Communicator, scorer: Scorer | undefined): void {
   }
 }
 
-export default function main(comm: Communicator, settings: Settings): void {
+/** The command passes its words in place of the settings. */
+export default function main(comm: Communicator, given?: Settings | string): void {
+  const settings = typeof given === "object" ? given : parseCommandLine(Deno.args)?.settings;
+  if (!settings) return void (comm.rank === 0 && console.log(USAGE));
   const { modelPath, rowsPath, outPath } = settings;
   const fromRoot = <T>(make: () => T) => comm.objects.bcast(comm.rank === 0 ? make() : undefined);
   const report = (line: string) => comm.rank === 0 && console.log(line);
