@@ -2,10 +2,12 @@
 // is a task, and goes to whichever rank is free.
 //
 //   deno run -A examples/checksums.ts FOLDER [RANKS]
+//   mpi4deno -n 4 examples/checksums.ts FOLDER
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { Pool } from "../mod.ts";
+import { type Communicator, Pool } from "../mod.ts";
 
+const USAGE = "Usage: checksums.ts FOLDER [RANKS]";
 const BAR_WIDTH = 30;
 const block = new Uint8Array(1 << 20);
 
@@ -29,10 +31,24 @@ function drawBar(done: number, total: number): void {
   Deno.stderr.writeSync(new TextEncoder().encode(`\r[${bar}] ${done} of ${total}${end}`));
 }
 
+function print(paths: string[], sums: string[]): void {
+  paths.forEach((path, i) => console.log(`${sums[i]}  ${path}`));
+}
+
+/** The same inside a job, which is what the command runs, on a cluster too. */
+export default async function main(comm: Communicator, folder?: string) {
+  if (!folder) throw new Error(USAGE);
+  const paths = comm.rank === 0 ? [...filesUnder(folder)].sort() : [];
+  const sums = await comm.objects.map(paths, checksum, {
+    onProgress: (done) => drawBar(done, paths.length),
+  });
+  if (sums) print(paths, sums);
+}
+
 if (import.meta.main) {
   const [folder, ranks] = Deno.args;
   if (!folder) {
-    console.error("Usage: checksums.ts FOLDER [RANKS]");
+    console.error(USAGE);
     Deno.exit(2);
   }
   const paths = [...filesUnder(folder)].sort();
@@ -42,5 +58,5 @@ if (import.meta.main) {
   const sums = await pool.map("checksum", paths, {
     onProgress: (done) => drawBar(done, paths.length),
   });
-  paths.forEach((path, i) => console.log(`${sums[i]}  ${path}`));
+  print(paths, sums);
 }

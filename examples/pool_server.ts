@@ -5,7 +5,7 @@
 //   deno run -A examples/pool_server.ts [PORT] [RANKS]
 //   curl 'http://127.0.0.1:8000/nearest?point=0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8'
 //   curl http://127.0.0.1:8000/stats
-import { MpiError, Pool } from "../mod.ts";
+import { type Communicator, MpiError, Pool } from "../mod.ts";
 
 const ROWS = 2_000_000;
 const COLUMNS = 8;
@@ -35,8 +35,7 @@ export function nearest(table: Float32Array, point: number[]) {
   return best;
 }
 
-if (import.meta.main) {
-  const [port = 8000, ranks] = Deno.args.map(Number);
+async function serve(port = 8000, ranks?: number): Promise<void> {
   await using pool = await Pool.start<typeof import("./pool_server.ts")>(import.meta.url, {
     ranks,
     maxQueue: MAX_QUEUE,
@@ -61,4 +60,14 @@ if (import.meta.main) {
   });
   Deno.addSignalListener("SIGINT", () => server.shutdown());
   await server.finished;
+}
+
+/** Under the command one rank serves, and its pool has as many ranks as the job. */
+export default async function main(comm: Communicator, port?: string) {
+  if (comm.rank === 0) await serve(port ? Number(port) : undefined, comm.size);
+}
+
+if (import.meta.main) {
+  const [port, ranks] = Deno.args.map(Number);
+  await serve(port, ranks);
 }
