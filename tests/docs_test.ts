@@ -1,5 +1,6 @@
 // Every TypeScript block in the README, docs/ and JSDoc is type-checked and run. A block with an
-// import is a program; any other is the body of a rank function. "ts no-run" is only checked.
+// import is a program; any other is the body of a rank function. "ts no-run" is only checked, and
+// so is a block whose first line names its file, which tutorial_test.ts runs.
 import { assert, assertEquals } from "@std/assert";
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -7,6 +8,7 @@ import * as library from "../mod.ts";
 import { repoPath, runDeno, runScript, succeeded, tempDir } from "./support/subprocess.ts";
 
 const MOD = import.meta.resolve("../mod.ts");
+const FILE_NAME = /(?<=^\/\/ )\w+\.ts(?=\n)/;
 
 const filesIn = (directory: string, extension: string) =>
   readdirSync(repoPath(directory), { recursive: true, encoding: "utf8" })
@@ -15,7 +17,7 @@ const read = (file: string) => Deno.readTextFileSync(repoPath(file));
 const pages = ["README.md", ...filesIn("docs", ".md")];
 
 function asProgram(code: string): string {
-  if (/^import /m.test(code)) {
+  if (/^(import|export) /m.test(code)) {
     return code.replace(/(?<=from )"([^"]*mod\.ts|(@mpi4deno\/)?mpi4deno)"/g, `"${MOD}"`)
       .replaceAll('"@std/assert"', `"${import.meta.resolve("@std/assert")}"`);
   }
@@ -29,7 +31,8 @@ function examplesIn(file: string) {
   const blocks = text.matchAll(/^( *)```(?:ts|typescript)\b(.*)\n([^]*?)^ *```$/gm);
   return [...blocks].map(({ 1: indent, 2: attribute, 3: code, index }) => ({
     place: `${file}:${text.slice(0, index).split("\n").length}`,
-    runs: attribute.trim() !== "no-run",
+    fileName: FILE_NAME.exec(code)?.[0],
+    runs: attribute.trim() !== "no-run" && !FILE_NAME.test(code),
     program: asProgram(code.replace(RegExp(`^${indent}`, "gm"), "")),
   }));
 }
@@ -40,8 +43,8 @@ Deno.test("the README and the JSDoc have examples, and every example is well typ
   assert(examples.some(({ place, runs }) => place.startsWith("README.md") && runs));
   assert(examples.some(({ place, runs }) => place.startsWith("src/") && runs));
   using dir = tempDir();
-  const names = examples.map(({ place, program }) => {
-    const name = `${place.replace(/\W/g, "_")}.ts`;
+  const names = examples.map(({ place, fileName, program }) => {
+    const name = fileName ?? `${place.replace(/\W/g, "_")}.ts`;
     Deno.writeTextFileSync(join(dir.path, name), program);
     return name;
   });
