@@ -16,10 +16,15 @@ const filesIn = (directory: string, extension: string) =>
 const read = (file: string) => Deno.readTextFileSync(repoPath(file));
 const pages = ["README.md", ...filesIn("docs", ".md")];
 
+// The real one resolves to a URL on JSR, from which Deno takes no types.
+const ASSERT = import.meta.resolve("@std/assert").startsWith("file:")
+  ? import.meta.resolve("@std/assert")
+  : JSON.parse(read("deno.json")).imports["@std/assert"];
+
 function asProgram(code: string): string {
   if (/^(import|export) /m.test(code)) {
     return code.replace(/(?<=from )"([^"]*mod\.ts|(@mpi4deno\/)?mpi4deno)"/g, `"${MOD}"`)
-      .replaceAll('"@std/assert"', `"${import.meta.resolve("@std/assert")}"`);
+      .replaceAll('"@std/assert"', `"${ASSERT}"`);
   }
   return `import { ${Object.keys(library)} } from "${MOD}";
     export default async function main(comm: Communicator) {\n${code}}
