@@ -48,7 +48,16 @@ function basesIn(line: string): string {
   return bases;
 }
 
-export default function main(comm: Communicator, path: string, k: number) {
+function parseWords(): { path: string; k: number; ranks: number | undefined } {
+  const [path, k = "21", ranks] = Deno.args;
+  if (!path || !/^\d+$/.test(k) || +k < 1 || +k > 31) {
+    throw new Error("Usage: kmer_count.ts FILE [K from 1 to 31] [RANKS]");
+  }
+  return { path, k: +k, ranks: ranks ? Number(ranks) : undefined };
+}
+
+export default function main(comm: Communicator) {
+  const { path, k } = parseWords();
   using file = comm.openFile(path);
   // There are no more k-mers than bytes, so the table is at most half full.
   using table = new Table(comm, Math.ceil(2 * Math.min(file.size(), 4 ** k) / comm.size) + 1);
@@ -90,12 +99,8 @@ export default function main(comm: Communicator, path: string, k: number) {
 }
 
 if (import.meta.main) {
-  const [path, k = "21", ranks] = Deno.args;
   try {
-    if (!path || !/^\d+$/.test(k) || +k < 1 || +k > 31) {
-      throw new Error("Usage: kmer_count.ts FILE [K from 1 to 31] [RANKS]");
-    }
-    await launch(import.meta.url, { ranks: ranks ? Number(ranks) : undefined, args: [path, +k] });
+    await launch(import.meta.url, { ranks: parseWords().ranks });
   } catch (error) {
     console.error((error as Error).message);
     Deno.exit(1);

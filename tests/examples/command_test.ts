@@ -7,12 +7,13 @@ import { repoPath, runDeno, succeeded, tempDir } from "../support/subprocess.ts"
 const COMMAND = ["run", "-A", "--deny-run", repoPath("src/launch/cli.ts"), "-n", "2"];
 const forest = (name: string) => repoPath(`tests/data/forest/cancer.${name}`);
 
-/** The examples whose own launch passes something other than those words. */
+/** The examples that do more with those words than hand them to the rank function. */
 const RUNS = [
   ["checksums.ts", [repoPath("tests/data/heat")], /^[\da-f]{64} {2}.*release_0\.1\.0\.npy$/m],
   ["data_parallel.ts", ["--rows", "64", "--features", "4"], /^Largest error in a weight/m],
   ["forest_inference/main.ts", [forest("model.json"), forest("rows.npy"), "out.npy"], /out\.npy/],
   ["heat.ts", ["--size", "8", "--steps", "3"], /^Drew step 3 in heat\.png$/m],
+  ["kmer_count.ts", ["reads.fa"], /^4 21-mers, 4 distinct$/m],
 ];
 
 Deno.test("every example has a rank function for the command to call", async () => {
@@ -26,6 +27,7 @@ Deno.test("every example has a rank function for the command to call", async () 
 for (const [example, args, expected] of RUNS) {
   Deno.test(`${example} runs under the command`, async () => {
     using folder = tempDir();
+    Deno.writeTextFileSync(`${folder.path}/reads.fa`, `>read\n${"ACGT".repeat(6)}\n`);
     const words = [...COMMAND, repoPath(`examples/${example}`), ...args];
     assertMatch(succeeded(await runDeno(words, { cwd: folder.path })).stdout, expected);
   });
