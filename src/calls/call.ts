@@ -68,6 +68,8 @@ export class Call<B extends Located = TypedArray> extends Task implements Signat
   declare caller: Caller<B> | undefined;
   /** Whether its buffers are the library's own, as for a scalar, and so never on a device. */
   declare isOwn: boolean;
+  /** Whether its input is posted whatever the thresholds, since some ranks will never read it. */
+  declare staysShort: boolean;
   /** A fault in the arguments that showed only once the call was under way. */
   declare refusal: Error | undefined;
   declare driver: Driver | undefined;
@@ -83,6 +85,7 @@ export class Call<B extends Located = TypedArray> extends Task implements Signat
     this.word = this.inputLength = 0;
     this.length = NONE;
     this.next = this.refusal = undefined;
+    this.staysShort = false;
     this.clear();
   }
 

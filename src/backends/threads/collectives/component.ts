@@ -93,7 +93,8 @@ export class SharedCollectives implements Collectives, Seat, Driver, progress.Ch
       const table = operation.cut === BY_COUNTS && !operation.folds ? 8 * size : 0;
       if (this.#steps === undefined && !this.#hasPosted) {
         const count = call.inputLength, bytes = count * type.bytes;
-        if (bytes >= LONG_BYTES || (operation.folds && size > 2 && size * bytes > SLICED_BYTES)) {
+        const isSliced = operation.folds && size > 2 && size * bytes > SLICED_BYTES;
+        if ((bytes >= LONG_BYTES && !call.staysShort) || isSliced) {
           this.#steps = long.algorithmFor(this, call, table);
         } else {
           const payload = claim(lane, supplies ? table + bytes : 0, glances);
