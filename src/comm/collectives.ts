@@ -94,9 +94,9 @@ export function collective<Result>(
     length = 1;
   } else if (operation.carriesData && (!scatters || root === rank)) {
     const found = elementTypeOf(data);
-    if (found !== undefined && context.hostOnly && (length = lengthOf(data as TypedArray)) > 0) {
+    if (found !== undefined && (length = lengthOf(data as TypedArray)) > 0) {
       type = found;
-      input = data as TypedArray;
+      input = context.hostOnly ? data as TypedArray : context.locate(action, data as Data, type);
     } else if (data instanceof Region) {
       return onParts(context, operation, blocking, root, data, argument, options);
     } else if (takesAsBundle(operation, data)) {
@@ -176,11 +176,12 @@ export function collective<Result>(
   } else if (receives && operation.carriesData) {
     let output: Located | undefined, room = 0;
     if (into !== undefined) {
-      if (into === data && input !== undefined) output = input;
-      else if (context.hostOnly && elementTypeOf(into) === type) output = into as TypedArray;
-      if (output !== undefined) room = output === input ? length : lengthOf(output as TypedArray);
-      if (room === 0 && output !== input) output = undefined;
-      if (output === undefined) {
+      if (into === data && input !== undefined) {
+        output = input;
+        room = length;
+      } else if (elementTypeOf(into) === type && (room = lengthOf(into as TypedArray)) > 0) {
+        output = context.hostOnly ? into as TypedArray : context.locate(action, into, type);
+      } else {
         if (into instanceof Region) {
           return onParts(context, operation, blocking, root, data, argument, options);
         }
