@@ -6,11 +6,10 @@ import { runBlocking, type Steps } from "../../runtime/steps.ts";
 import { complete } from "../../runtime/wait.ts";
 import type { Call, Collectives } from "../call.ts";
 import type { Channel } from "../channel.ts";
-import { ALLGATHER } from "../operations.ts";
 import { CollectiveOrder } from "../order.ts";
 import { tryDirect } from "./direct.ts";
-import { Meeting, notesOf, signAs } from "./meeting.ts";
-import { announceHost, canStayOnDevice, type CudaCall, NUMBERS, touchesDevice } from "./plan.ts";
+import { hostNotes, Meeting, signAs } from "./meeting.ts";
+import { canStayOnDevice, type CudaCall, touchesDevice } from "./plan.ts";
 import { runStaged } from "./staged.ts";
 
 /** Collectives on any mix of host and device buffers, around those for host memory. */
@@ -28,13 +27,16 @@ export class AcceleratorCollectives implements Collectives<Located> {
   }
 
   start(call: CudaCall): void {
-    if (this.#order.isOpen && this.#passesThrough(call)) return this.#next.start(call as Call);
-    if (!call.blocking) return call.follow(this.#steps(call));
-    try {
-      if (this.#order.isOpen && this.#isPlainlyOnHost(call)) {
+    // An output that has yet to be made may be on the device.
+    if (this.#order.isOpen && !touchesDevice(call) && !(call.caller && !call.output)) {
+      if (!this.#agrees(call)) return this.#next.start(call as Call);
+      if (call.blocking && call.inputLength > 0) {
         this.#announceHost(call);
         return this.#next.start(call as Call);
       }
+    }
+    if (!call.blocking) return call.follow(this.#steps(call));
+    try {
       if (!(this.#order.isOpen && this.#next.runOnDevice?.(call))) runBlocking(this.#steps(call));
     } catch (error) {
       // The other ranks cannot finish a call that this one has left.
@@ -49,29 +51,15 @@ export class AcceleratorCollectives implements Collectives<Located> {
       !reduction?.combine;
   }
 
-  #isPlainlyOnHost(call: CudaCall): boolean {
-    return call.inputLength > 0 && !touchesDevice(call) && !(call.caller && !call.output);
-  }
-
   /** A meeting for a call that needs nothing else of one. Through `#steps` it would take 3 µs. */
   #announceHost(call: CudaCall): void {
-    const notes = this.#hostNotes ??= notesOf(
-      true,
-      ALLGATHER,
-      announceHost(),
-      NUMBERS * this.#channel.size,
-    );
-    const { input, output } = notes;
+    const notes = this.#hostNotes ?? hostNotes(true);
+    // Notes that have failed cannot be used again.
+    this.#hostNotes = undefined;
     this.#next.start(signAs(notes, call));
-    complete(notes);
+    if (!notes.done || notes.failed) complete(notes);
     notes.clear();
-    notes.input = input;
-    notes.output = output;
-  }
-
-  #passesThrough(call: CudaCall): boolean {
-    // An output that has yet to be made may be on the device.
-    return !this.#agrees(call) && !touchesDevice(call) && !(call.caller && !call.output);
+    this.#hostNotes = notes;
   }
 
   *#steps(call: CudaCall): Steps {
@@ -90,7 +78,7 @@ export class AcceleratorCollectives implements Collectives<Located> {
 
   *#takeBestPath(meeting: Meeting, call: CudaCall): Steps {
     if (this.#agrees(call)) {
-      if (!canStayOnDevice(call, meeting.size)) yield* meeting.allgather(announceHost());
+      if (!canStayOnDevice(call, meeting.size)) yield* meeting.announceHost();
       else if (yield* tryDirect(meeting, call, this.#counter)) return;
     }
     yield* runStaged(meeting, call, this.#counter);

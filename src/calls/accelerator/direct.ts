@@ -95,8 +95,9 @@ export function* tryDirect(
   let result = call.reduction ? resultPlace(work, call, inPlace) : NOWHERE;
   if (meeting.blocking) yield* settle(call);
   const ours = announce(call.input, result, work.device.index);
-  const parties = partiesOf(yield* meeting.allgather(ours));
-  if (!parties) return false;
+  const announcements = yield* meeting.announce(ours);
+  if (!announcements) return false;
+  const parties = partiesOf(announcements);
 
   let queue = () => queueFold(work, call, parties, rank);
   if (!call.reduction) {

@@ -5,23 +5,27 @@ import { FLOAT64 } from "../../core/element_types.ts";
 import type { Steps } from "../../runtime/steps.ts";
 import { Call, type Collectives } from "../call.ts";
 import type { Channel } from "../channel.ts";
-import { ALLGATHER, ALLTOALL, BARRIER, type Operation } from "../operations.ts";
+import { ALLGATHERV, ALLTOALL, BARRIER, GATHERV, type Operation } from "../operations.ts";
 import type { Turn } from "../order.ts";
 import { Scratch } from "../scratch.ts";
 import { NONE } from "../signature.ts";
 
-/** A short call of the library's own, with room for so many results. */
-export function notesOf(
-  blocking: boolean,
-  operation: Operation,
-  input: Float64Array,
-  results: number,
-): Call {
+const NO_NUMBERS = new Float64Array(0);
+
+/** A short call of the library's own. */
+function notesOf(blocking: boolean, operation: Operation, input: Float64Array): Call {
   const notes = new Call(operation, blocking, FLOAT64, NONE);
   notes.input = input;
   notes.inputLength = input.length;
-  notes.output = new Float64Array(results);
   return notes;
+}
+
+/**
+ * The announcement of a rank that needs the host: an empty one. That settles the path, so the rank
+ * gives it as to a gather's root, and does not wait for the others'.
+ */
+export function hostNotes(blocking: boolean): Call {
+  return notesOf(blocking, GATHERV, NO_NUMBERS);
 }
 
 /** Puts notes under the signature of the call that they are about. */
@@ -53,24 +57,30 @@ export class Meeting extends Scratch {
     this.#turn = turn;
   }
 
-  /** Every rank's few numbers, in rank order. */
-  allgather(values: Float64Array): Steps<Float64Array> {
-    return this.#exchange(ALLGATHER, values, this.size * values.length);
+  /** Every rank's few numbers, in rank order, or undefined if a rank needs the host. */
+  *announce(values: Float64Array): Steps<Float64Array | undefined> {
+    const notes = notesOf(this.blocking, ALLGATHERV, values);
+    notes.staysShort = true;
+    const all = yield* this.#exchange(notes, this.size * values.length);
+    return notes.recvCounts!.includes(0) ? undefined : all;
+  }
+
+  *announceHost(): Steps {
+    yield* this.#exchange(hostNotes(this.blocking), 0);
   }
 
   /** Gives each rank its equal share of `values`. */
   alltoall(values: Float64Array): Steps<Float64Array> {
-    return this.#exchange(ALLTOALL, values, values.length);
+    return this.#exchange(notesOf(this.blocking, ALLTOALL, values), values.length);
   }
 
   *barrier(): Steps {
-    yield* this.#exchange(BARRIER, new Float64Array(0), 0);
+    yield* this.#exchange(notesOf(this.blocking, BARRIER, NO_NUMBERS), 0);
   }
 
-  /** A short call under this one's signature, which only ranks that share a process make. */
-  *#exchange(operation: Operation, input: Float64Array, results: number): Steps<Float64Array> {
-    const notes = notesOf(this.blocking, operation, input, results),
-      output = notes.output as Float64Array;
+  /** Runs notes under this call's signature, which only ranks that share a process do. */
+  *#exchange(notes: Call, results: number): Steps<Float64Array> {
+    const output = notes.output = results === 0 ? NO_NUMBERS : new Float64Array(results);
     yield* this.#run(signAs(notes, this.#call), false);
     return output;
   }

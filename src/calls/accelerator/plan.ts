@@ -27,9 +27,12 @@ export interface Party {
   readonly worksOn: number;
 }
 
+const isOnDevice = (buffer: CudaCall["input"]) =>
+  buffer !== undefined && !onHost(buffer) && buffer instanceof CudaBuffer;
+
 /** Whether any of a call's buffers is on a device. */
 export function touchesDevice({ input, output }: CudaCall): boolean {
-  return input instanceof CudaBuffer || output instanceof CudaBuffer;
+  return isOnDevice(input) || isOnDevice(output);
 }
 
 /** Whether this rank's input can be used where it is. An empty array is nowhere. */
@@ -41,28 +44,20 @@ export function canStayOnDevice({ input, reduction, type }: CudaCall, size: numb
 }
 
 /** How many numbers each rank announces. */
-export const NUMBERS = 6;
-/** In place of the device on which a rank works. */
-const NEEDS_HOST = -1;
+const NUMBERS = 6;
 
-/** What a rank tells the others if its input has to pass through the host. */
-export function announceHost(): Float64Array {
-  return new Float64Array(NUMBERS).fill(NEEDS_HOST);
-}
-
-/** What it tells them otherwise. `output` is where they may write its result. */
+/** What a rank tells the others of a call that can stay on the device. They may write to `output`. */
 export function announce(input: CudaCall["input"], output: Place, worksOn: number): Float64Array {
   const { address, device } = input instanceof CudaBuffer ? input : NOWHERE;
   const length = input ? elementCount(input) : 0;
   return Float64Array.of(worksOn, length, address, device, output.address, output.device);
 }
 
-/** Every rank's part, or undefined if one of them needs the host. */
-export function partiesOf(announcements: Float64Array): Party[] | undefined {
+/** Every rank's part. */
+export function partiesOf(announcements: Float64Array): Party[] {
   const parties: Party[] = [];
   for (let first = 0; first < announcements.length; first += NUMBERS) {
     const at = (index: number) => announcements[first + index]!;
-    if (at(0) === NEEDS_HOST) return undefined;
     const [input, output] = [2, 4].map((index) => ({ address: at(index), device: at(index + 1) }));
     parties.push({ worksOn: at(0), inputLength: at(1), input: input!, output: output! });
   }
