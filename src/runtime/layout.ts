@@ -74,8 +74,12 @@ export const PARKING_PLACES = 512;
 export const parkingOf = (thread: number): number =>
   queueHead(0, MAX_RANKS) + 8 * PARKING_PLACES * thread;
 
+// Each device's reduction kernels: a lock, a count of users and a handle. They too outlast a wipe.
+const MAX_DEVICES = 256;
+export const sharedModuleOf = (device: number): number => parkingOf(MAX_RANKS) + 16 * device;
+
 // One workspace per thread, which no other touches.
-const WORKSPACES = parkingOf(MAX_RANKS);
+const WORKSPACES = sharedModuleOf(MAX_DEVICES);
 /** Where a short copy out of the heap stops on its way. */
 export const LANDING = 0;
 export const LANDING_BYTES = 256;
