@@ -21,11 +21,10 @@ function driverOf(action: string): Driver {
       ? undefined
       : api.cudaGetDriverEntryPointByVersion?.(symbol, out, DRIVER_ABI, 0n, status);
     if (code !== undefined) check(action, "cudaGetDriverEntryPointByVersion", code);
-    else {check(
-        action,
-        "cudaGetDriverEntryPoint",
-        api.cudaGetDriverEntryPoint!(symbol, out, 0n, status),
-      );}
+    else {
+      const older = api.cudaGetDriverEntryPoint!(symbol, out, 0n, status);
+      check(action, "cudaGetDriverEntryPoint", older);
+    }
     // A function that is missing is reported as a success.
     if (out[0]) return out[0];
     throw new MpiError("CUDA", `Cannot ${action}: the driver has no ${name}; update the driver`);
@@ -34,34 +33,39 @@ function driverOf(action: string): Driver {
 
 /** PTX loaded through the driver's calls, which every CUDA 12 runtime can hand out. */
 export class DriverModule implements Module {
+  readonly handle: bigint;
   readonly #driver: Driver;
-  readonly #ptx: string;
+  readonly #ptx: () => string;
   readonly #device: Device;
-  readonly #handle: bigint;
 
-  constructor(device: Device, ptx: string, action: string, log = new JitLog()) {
+  /** With `handle`, it is one that has been loaded already. */
+  constructor(
+    device: Device,
+    ptx: () => string,
+    action: string,
+    handle?: bigint,
+    log = new JitLog(),
+  ) {
     this.#driver = driverOf(action);
     this.#ptx = ptx;
     this.#device = device;
-    const out = new BigUint64Array(1);
+    this.handle = handle ?? this.#load(action, log);
+  }
+
+  #load(action: string, log: JitLog): bigint {
+    const out = new BigUint64Array(1), text = cString(this.#ptx());
     const { options, values } = log;
-    const code = this.#driver.cuModuleLoadDataEx(
-      out,
-      cString(ptx),
-      options.length,
-      options,
-      values,
-    );
+    const code = this.#driver.cuModuleLoadDataEx(out, text, options.length, options, values);
     this.#check(action, "cuModuleLoadDataEx", code, log.detail());
-    this.#handle = out[0]!;
+    return out[0]!;
   }
 
   entry(name: string): Entry {
     const driver = this.#driver;
     const action = `load kernel ${name}`;
     const out = new BigUint64Array(1);
-    const code = driver.cuModuleGetFunction(out, this.#handle, cString(name));
-    if (code === CUDA.cudaErrorSymbolNotFound) throw unknownKernel(this.#ptx, name);
+    const code = driver.cuModuleGetFunction(out, this.handle, cString(name));
+    if (code === CUDA.cudaErrorSymbolNotFound) throw unknownKernel(this.#ptx(), name);
     this.#check(action, "cuModuleGetFunction", code);
     const kernel = out[0]!;
     const read = (attribute: number) => {
@@ -91,7 +95,7 @@ export class DriverModule implements Module {
   unload(): void {
     // A module is unloaded from the current context.
     this.#device.api.cudaSetDevice(this.#device.index);
-    this.#driver.cuModuleUnload(this.#handle);
+    this.#driver.cuModuleUnload(this.handle);
   }
 
   #check(action: string, call: string, code: number, detail?: string): void {
@@ -104,10 +108,10 @@ export class DriverModule implements Module {
 }
 
 /** What the compiler says about PTX that has failed to load, as `JitLog.detail` gives it. */
-export function compilerLogOf(device: Device, ptx: string): string {
+export function compilerLogOf(device: Device, ptx: () => string): string {
   const log = new JitLog();
   try {
-    new DriverModule(device, ptx, "compile PTX", log).unload();
+    new DriverModule(device, ptx, "compile PTX", undefined, log).unload();
   } catch {
     // The caller has the error already.
   }

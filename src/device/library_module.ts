@@ -2,35 +2,38 @@ import { cString, CUDA, STRUCT_BYTES } from "../../ffi/cudart.ts";
 import type { Device } from "./device.ts";
 import { compilerLogOf } from "./driver_module.ts";
 import { check, cudaError } from "./errors.ts";
-import { type Entry, JitLog, type Module, unknownKernel } from "./module.ts";
+import { type Entry, type Module, unknownKernel } from "./module.ts";
 
 /** PTX loaded through the runtime's own calls, which CUDA has from 12.8 on. */
 export class LibraryModule implements Module {
+  readonly handle: bigint;
   readonly #device: Device;
-  readonly #ptx: string;
-  // The driver keeps this log's address, since it compiles only when a kernel is first needed.
-  readonly #log = new JitLog();
-  readonly #handle: bigint;
+  readonly #ptx: () => string;
 
-  constructor(device: Device, ptx: string, action: string) {
+  /** With `handle`, it is one that has been loaded already. */
+  constructor(device: Device, ptx: () => string, action: string, handle?: bigint) {
     this.#device = device;
     this.#ptx = ptx;
+    this.handle = handle ?? this.#load(action);
+  }
+
+  #load(action: string): bigint {
     const out = new BigUint64Array(1);
-    const { options, values } = this.#log;
-    const load = device.api.cudaLibraryLoadData!;
-    const code = load(out, cString(ptx), options, values, options.length, null, null, 0);
+    // It gets no log, which would have to last until whichever thread first needs a kernel.
+    const load = this.#device.api.cudaLibraryLoadData!;
+    const code = load(out, cString(this.#ptx()), null, null, 0, null, null, 0);
     this.#checkCompiled(action, "cudaLibraryLoadData", code);
-    this.#handle = out[0]!;
+    return out[0]!;
   }
 
   entry(name: string): Entry {
     const { api } = this.#device;
     const action = `load kernel ${name}`;
     const out = new BigUint64Array(1);
-    const code = api.cudaLibraryGetKernel!(out, this.#handle, cString(name));
+    const code = api.cudaLibraryGetKernel!(out, this.handle, cString(name));
     if (code === CUDA.cudaErrorSymbolNotFound) {
       api.cudaGetLastError();
-      throw unknownKernel(this.#ptx, name);
+      throw unknownKernel(this.#ptx(), name);
     }
     this.#checkCompiled(action, "cudaLibraryGetKernel", code);
     const kernel = out[0]!;
@@ -53,13 +56,11 @@ export class LibraryModule implements Module {
   }
 
   unload(): void {
-    this.#device.api.cudaLibraryUnload!(this.#handle);
+    this.#device.api.cudaLibraryUnload!(this.handle);
   }
 
   #checkCompiled(action: string, call: string, code: number): void {
     if (code === 0) return;
-    // Nothing promises that a deferred compilation writes to the log; a module's always does.
-    const detail = this.#log.detail() || compilerLogOf(this.#device, this.#ptx);
-    throw cudaError(action, call, code, { detail });
+    throw cudaError(action, call, code, { detail: compilerLogOf(this.#device, this.#ptx) });
   }
 }

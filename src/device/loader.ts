@@ -13,12 +13,18 @@ interface Loaded {
 
 const loaded = new WeakMap<Device, Map<string, Loaded>>();
 
-function loadModule(device: Device, ptx: string, action: string): Module {
+/** Loads PTX, or takes up the module that another thread has loaded as `handle`. */
+export function openModule(
+  device: Device,
+  ptx: () => string,
+  action: string,
+  handle?: bigint,
+): Module {
   const { api, runtimeVersion, driverVersion } = requireRuntime(action);
   // A runtime may run on an older driver of its major version, but then lacks its newer features.
   return api.cudaLibraryLoadData && Math.min(runtimeVersion, driverVersion) >= LIBRARIES_SINCE
-    ? new LibraryModule(device, ptx, action)
-    : new DriverModule(device, ptx, action);
+    ? new LibraryModule(device, ptx, action, handle)
+    : new DriverModule(device, ptx, action, handle);
 }
 
 /** A kernel of `ptx`, ready to launch. The text is compiled once for each rank and device. */
@@ -30,7 +36,7 @@ export function loadEntry(device: Device, ptx: string, name: string): Entry {
   if (entry) return entry;
 
   device.activate();
-  const module = known?.module ?? loadModule(device, ptx, `load kernel ${name}`);
+  const module = known?.module ?? openModule(device, () => ptx, `load kernel ${name}`);
   try {
     entry = module.entry(name);
   } catch (error) {

@@ -24,6 +24,8 @@ export interface Entry {
 
 /** PTX, loaded for one device. */
 export interface Module {
+  /** By this, another thread can use it too. */
+  readonly handle: bigint;
   entry(name: string): Entry;
   /** Never throws. */
   unload(): void;

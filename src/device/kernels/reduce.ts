@@ -4,8 +4,8 @@ import type { ElementType } from "../../core/element_types.ts";
 import { MpiError } from "../../core/errors.ts";
 import type { Reduction } from "../../core/reductions.ts";
 import type { Device } from "../device.ts";
-import { loadEntry } from "../loader.ts";
-import type { Entry } from "../module.ts";
+import type { Entry, Module } from "../module.ts";
+import { joinSharedModule } from "../shared_module.ts";
 import type { Stream } from "../stream.ts";
 import { BROTLI_PTX } from "./reduce_ptx_generated.ts";
 
@@ -52,6 +52,7 @@ class Reducer {
   readonly #args = BigUint64Array.of(BigInt(addressOf(this.#words)));
   readonly #grid = Uint32Array.of(1, 1, 1);
   readonly #block = Uint32Array.of(THREADS, 1, 1);
+  #module: Module | undefined;
   #problem: string | undefined;
 
   constructor(device: Device) {
@@ -70,11 +71,13 @@ class Reducer {
   }
 
   #load(type: ElementType): Entry {
-    return this.#entries[type.code] ??= loadEntry(
-      this.#device,
-      reductionPtx(),
-      `reduce${type.name}`,
-    );
+    return this.#entries[type.code] ??= this.#find(`reduce${type.name}`);
+  }
+
+  #find(name: string): Entry {
+    this.#device.activate();
+    this.#module ??= joinSharedModule(this.#device, reductionPtx, `load kernel ${name}`);
+    return this.#module.entry(name);
   }
 
   /** Queues the fold on `stream`, one of this device's. */
