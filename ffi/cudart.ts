@@ -1,4 +1,6 @@
-import { type Loaded, openLibrary, readEnv } from "./loader.ts";
+import { guardAgainstExit } from "./cudart_exit.ts";
+import { cudartCandidates, keepLoaded } from "./cudart_search.ts";
+import { type Loaded, openLibrary } from "./loader.ts";
 
 // Addresses and handles are "usize"; "buffer" marks what the call reads or fills in our memory.
 const DIM3 = { struct: ["u32", "u32", "u32"] } as const;
@@ -134,6 +136,7 @@ export const CUDA = {
   cudaHostAllocMapped: 2,
   cudaMemAttachGlobal: 1,
   cudaDevAttrMaxSharedMemoryPerBlock: 8,
+  cudaDevAttrConcurrentManagedAccess: 89,
   cudaDevAttrMaxSharedMemoryPerBlockOptin: 97,
   cudaFuncAttributeMaxDynamicSharedMemorySize: 8,
   cudaFuncAttributePreferredSharedMemoryCarveout: 9,
@@ -153,44 +156,15 @@ export const STICKY_ERRORS: readonly number[] = [
   226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911,
 ];
 
-function candidates(): string[] {
-  const named = readEnv("MPI4DENO_LIBCUDART");
-  if (named) return [named];
-  const roots = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].map(readEnv).filter(Boolean);
-  const folders = [
-    "",
-    ...roots.flatMap((root) => [`${root}/lib64/`, `${root}/lib/`]),
-    "/usr/local/cuda/lib64/",
-    "/opt/cuda/lib64/",
-  ];
-  return folders.flatMap((folder) => [`${folder}libcudart.so.13`, `${folder}libcudart.so.12`]);
-}
-
-// The loader's own function, found through libcudart's dependency on the C library.
-const DLOPEN = { parameters: ["buffer", "i32"], result: "usize", optional: true } as const;
-const RTLD_LAZY_NODELETE = 0x1001;
-
-const RTLD_LAZY_NOLOAD = 0x5;
-
-let loader: Loaded<{ dlopen: Omit<typeof DLOPEN, "optional"> }> | undefined;
-
-/** Whether anything in the process has loaded CUDA's runtime or driver. It loads neither. */
-export function isCudaLoaded(): boolean {
-  const { parameters, result } = DLOPEN;
-  loader ??= openLibrary("libdl", ["libc.so.6", "libdl.so.2"], { dlopen: { parameters, result } });
-  const dlopen = loader.library?.symbols.dlopen;
-  const names = ["libcuda.so.1", candidates()[0]!];
-  return dlopen !== undefined && names.some((name) => dlopen(cString(name), RTLD_LAZY_NOLOAD));
-}
-
 /** Opens a libcudart that is not among those `tried`, for the life of the process. */
 export function openCudart(tried: readonly string[]): Loaded<typeof CUDART_SYMBOLS> {
-  const untried = candidates().filter((path) => !tried.includes(path));
-  const loaded = openLibrary("libcudart", untried, { ...CUDART_SYMBOLS, dlopen: DLOPEN });
-  // A worker's exit closes its handle, and the last one would unmap code that the driver's threads
-  // and exit handlers still use.
-  loaded.library?.symbols.dlopen?.(cString(loaded.path), RTLD_LAZY_NODELETE);
-  return loaded;
+  const untried = cudartCandidates().filter((path) => !tried.includes(path));
+  const loaded = openLibrary("libcudart", untried, CUDART_SYMBOLS);
+  if (!loaded.library) return loaded;
+  const { library, path } = loaded;
+  keepLoaded(path);
+  const symbols = guardAgainstExit(library.symbols);
+  return { library: { symbols, close: () => library.close() }, path };
 }
 
 /** Makes callable functions of the driver's entry points, whose addresses `find` gives. */
@@ -200,7 +174,7 @@ export function bindDriver(find: (name: string) => bigint): Driver {
     const target = new Deno.UnsafeFnPointer<Deno.ForeignFunction>(pointer, signature);
     return [name, target.call.bind(target)];
   });
-  return Object.fromEntries(entries);
+  return guardAgainstExit(Object.fromEntries(entries));
 }
 
 /** The text as C expects it. */

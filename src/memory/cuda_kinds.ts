@@ -1,7 +1,8 @@
 // The one seam through which `Memory` reaches CUDA.
-import { isCudaLoaded } from "../../ffi/cudart.ts";
+import { isCudaLoaded } from "../../ffi/cudart_search.ts";
 import type { MemoryKind } from "../core/memory_kinds.ts";
 import { currentDevice, type Device, streamInUse } from "../device/device.ts";
+import { isClosedToHost } from "../device/managed.ts";
 import { locate } from "../device/pointers.ts";
 import { cudaStatus } from "../device/status.ts";
 import { Allocator } from "./allocator.ts";
@@ -69,6 +70,11 @@ export function cudaCopy(to: number, from: number, bytes: number): void {
 /** Waits for the work on `cuda.stream`. Never loads CUDA. */
 export function waitForStream(): void {
   streamInUse()?.synchronize();
+}
+
+/** Whether the host would crash on memory of this kind at this address. */
+export function isOutOfReach(kind: MemoryKind, address: number): boolean {
+  return kind === "cuda:device" || (kind === "cuda:managed" && isClosedToHost(address));
 }
 
 /** What kind of memory an address is in: "system" if nothing in the process has loaded CUDA. */

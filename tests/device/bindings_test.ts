@@ -1,5 +1,6 @@
 import { assert, assertEquals, assertMatch } from "@std/assert";
 import { CUDA, CUDART_SYMBOLS, DRIVER_SYMBOLS, STRUCT_BYTES } from "../../ffi/cudart.ts";
+import { cudartCandidates } from "../../ffi/cudart_search.ts";
 import { buildShared, NO_STAND_IN, standInEnv } from "../support/cudart/build.ts";
 import { NO_TOOLKIT, REAL_LIBCUDART } from "../support/cudart/toolkit.ts";
 import { testUnless } from "../support/skip.ts";
@@ -127,4 +128,57 @@ testUnless(NO_STAND_IN, "a timeout holds while a rank waits for its stream", asy
   );
   const script = repoPath("tests/device/programs/busy_stream.ts");
   succeeded(await runScript(script, [], { env: { ...env, MPI4DENO_LIBCUDART } }));
+});
+
+testUnless(NO_STAND_IN, "the process does not exit while a rank is inside libcudart", async () => {
+  const env = await standInEnv();
+  // As CUDA does, it registers its exit handler when it is first used.
+  const MPI4DENO_LIBCUDART = await standInWith(
+    env,
+    "slow",
+    `
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <unistd.h>
+    static volatile bool entered, inside;
+    bool hasBeenEntered() { return entered; }
+    static void tearDown() {
+      usleep(20000);
+      puts(inside ? "torn down during a call" : "torn down");
+    }
+    int cudaSetDevice(int) {
+      static int once = atexit(tearDown);
+      return once;
+    }
+    int cudaStreamSynchronize(void*) {
+      entered = inside = true;
+      usleep(200000);
+      return inside = false;
+    }`,
+  );
+  const script = repoPath("tests/device/programs/exit_during_call.ts");
+  for (const [how, expected] of [["uncaught", 1], ["exit", 7]] as const) {
+    const { code, stdout } = await runScript(script, [how], {
+      env: { ...env, MPI4DENO_LIBCUDART },
+    });
+    assertEquals([code, stdout], [expected, "torn down\n"], how);
+  }
+});
+
+Deno.test("the runtime is looked for by each system's names, 13 before 12", () => {
+  const root = "C:\\CUDA\\v13.0", env = (name) => name === "CUDA_PATH" ? root : undefined;
+  assertEquals(cudartCandidates("windows", env).slice(0, 6), [
+    "cudart64_13.dll",
+    "cudart64_12.dll",
+    `${root}\\bin\\x64\\cudart64_13.dll`,
+    `${root}\\bin\\x64\\cudart64_12.dll`,
+    `${root}\\bin\\cudart64_13.dll`,
+    `${root}\\bin\\cudart64_12.dll`,
+  ]);
+  assertEquals(cudartCandidates("linux", () => undefined).slice(0, 3), [
+    "libcudart.so.13",
+    "libcudart.so.12",
+    "/usr/local/cuda/lib64/libcudart.so.13",
+  ]);
+  assertEquals(cudartCandidates("windows", () => "mine.dll"), ["mine.dll"]);
 });
