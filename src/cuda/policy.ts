@@ -6,7 +6,9 @@ import type { Info, InfoInit } from "../core/info.ts";
 import { type AllocatedKind, type BufferClass, decideKinds } from "../core/memory_kinds.ts";
 import type { Stats } from "../core/reports.ts";
 import { currentDevice, streamInUse } from "../device/device.ts";
+import { isSubstitute } from "../device/managed.ts";
 import { locate, type Location } from "../device/pointers.ts";
+import { isOutOfReach } from "../memory/cuda_kinds.ts";
 import { addressOfMemory, checkLive, type Data, foundKindOf } from "../memory/memory.ts";
 import { hostViewOf, Memory } from "../memory/memory.ts";
 import { failJob } from "../runtime/job.ts";
@@ -16,12 +18,12 @@ import { CudaBuffer, EVERY_DEVICE } from "./cuda_buffer.ts";
 const isArray = ArrayBuffer.isView as unknown as (data: Data) => data is TypedArray;
 const addressOfData = (data: Data) => isArray(data) ? addressOf(data) : addressOfMemory(data);
 
-/** Views of pinned memory, which the host uses like any other but whose results are pinned too. */
-const pinnedViews = new WeakSet<TypedArray>();
+/** Views of pinned memory, which the host uses like any other but whose results keep its kind. */
+const pinnedViews = new WeakMap<TypedArray, AllocatedKind>();
 
 /** The kind to allocate, for memory like that which was found. */
 export function kindOf(located: Located): AllocatedKind {
-  if (onHost(located)) return pinnedViews.has(located) ? "cuda:host" : "mpi:alloc_mem";
+  if (onHost(located)) return pinnedViews.get(located) ?? "mpi:alloc_mem";
   return (located as CudaBuffer).device === EVERY_DEVICE ? "cuda:managed" : "cuda:device";
 }
 
@@ -76,10 +78,10 @@ export class MemoryPolicy {
       return [array, array];
     }
     try {
-      const kind = kindOf(where), memory = Memory.alloc(type.array, length, { kind });
-      if (kind === "mpi:alloc_mem" || kind === "cuda:host") return [memory, hostViewOf(memory)];
-      const buffer = this.#openNew(memory, type, kind);
-      buffer.allocation = memory;
+      const memory = Memory.alloc(type.array, length, { kind: kindOf(where) });
+      if (onHost(where)) return [memory, hostViewOf(memory)];
+      const buffer = this.#openNew(memory, type);
+      if (buffer instanceof CudaBuffer) buffer.allocation = memory;
       return [memory, buffer];
     } catch (error) {
       throw stopOnCudaError(error);
@@ -110,8 +112,10 @@ export class MemoryPolicy {
     if (kind) return { kind, device: (data as Memory).device ?? EVERY_DEVICE };
     if (this.buffers === "host") {
       // The host would crash on device memory, so a wrapped pointer is not taken on trust.
-      const isDevice = !isArray(data) && foundKindOf(data) === "cuda:device";
-      return isDevice ? { kind: "cuda:device", device: EVERY_DEVICE } : undefined;
+      if (isArray(data)) return undefined;
+      const found = foundKindOf(data);
+      if (found === "system" || !isOutOfReach(found, addressOfMemory(data))) return undefined;
+      return { kind: found, device: EVERY_DEVICE } as Location;
     }
     const address = addressOfData(data);
     if (address === 0) return undefined;
@@ -122,10 +126,10 @@ export class MemoryPolicy {
   /** Orders the use of CUDA memory after the work that is on `cuda.stream` now. */
   #open(data: Data, type: ElementType, { kind, device }: Location): Located {
     const stream = data.length === 0 ? undefined : streamInUse();
-    if (kind === "cuda:host") {
+    if (kind === "cuda:host" || (kind === "cuda:managed" && isSubstitute(addressOfData(data)))) {
       stream?.synchronize();
       if (isArray(data)) return data;
-      pinnedViews.add(hostViewOf(data));
+      pinnedViews.set(hostViewOf(data), kind);
       return hostViewOf(data);
     }
     const where = kind === "cuda:managed" ? EVERY_DEVICE : device!;
@@ -133,9 +137,9 @@ export class MemoryPolicy {
     return new CudaBuffer(type, data.length, addressOfData(data), where, this.stats, earlier);
   }
 
-  #openNew(memory: Memory, type: ElementType, kind: "cuda:device" | "cuda:managed"): CudaBuffer {
+  #openNew(memory: Memory, type: ElementType): Located {
     try {
-      return this.#open(memory, type, { kind, device: memory.device! }) as CudaBuffer;
+      return this.#open(memory, type, { kind: memory.kind, device: memory.device } as Location);
     } catch (error) {
       memory.free();
       throw error;

@@ -1,6 +1,7 @@
 import { CUDA, STRUCT_BYTES } from "../../ffi/cudart.ts";
 import { check } from "./errors.ts";
 import { currentDevice } from "./device.ts";
+import { isSubstitute } from "./managed.ts";
 
 /** Where an address points. */
 export type Location =
@@ -24,7 +25,7 @@ export function locate(address: number): Location {
   check(ACTION, "cudaPointerGetAttributes", api.cudaPointerGetAttributes(attributes, wide[0]!));
   switch (attributes[0]) {
     case CUDA.cudaMemoryTypeHost:
-      return { kind: "cuda:host", device: attributes[1]! };
+      return { kind: isSubstitute(address) ? "cuda:managed" : "cuda:host", device: attributes[1]! };
     case CUDA.cudaMemoryTypeDevice:
       return { kind: "cuda:device", device: attributes[1]! };
     case CUDA.cudaMemoryTypeManaged:

@@ -8,6 +8,7 @@ import {
   streamInUse,
 } from "../device/device.ts";
 import { check } from "../device/errors.ts";
+import { hasConcurrentManagedAccess, substitutes } from "../device/managed.ts";
 import type { Chunk, ChunkSource, Fence } from "./chunk_source.ts";
 import { park, takeParked, unpark } from "./parking.ts";
 import { machineBytes } from "./system_limits.ts";
@@ -32,6 +33,8 @@ const CALLS: Record<CudaKind, { name: string; allocate: Allocate }> = {
 /** Chunks of one CUDA kind, which CUDA aligns itself. Those left at the rank's end are released. */
 export class CudaSource implements ChunkSource {
   readonly #kind: CudaKind;
+  /** What CUDA is asked for. */
+  readonly #madeOf: CudaKind;
   readonly #device: Device;
   readonly #chunks = new Set<Chunk>();
   readonly fence: (() => Fence | undefined) | undefined;
@@ -40,9 +43,10 @@ export class CudaSource implements ChunkSource {
   /** With `fenced`, a freed block is not reused until the rank's stream has done with it. */
   constructor(kind: CudaKind, device: Device, fenced: boolean) {
     this.#kind = kind;
+    this.#madeOf = kind === "cuda:managed" && !hasConcurrentManagedAccess() ? "cuda:host" : kind;
     this.#device = device;
     this.fence = fenced ? fenceOnStream : undefined;
-    this.capacityBytes = kind === "cuda:host" ? machineBytes() : Infinity;
+    this.capacityBytes = this.#madeOf === "cuda:host" ? machineBytes() : Infinity;
     releaseAtRankEnd(() => this.#chunks.forEach((chunk) => unpark(chunk) && this.#free(chunk)));
   }
 
@@ -57,7 +61,7 @@ export class CudaSource implements ChunkSource {
 
   releaseParked(): boolean {
     const { api, index } = this.#device;
-    const addresses = this.#kind === "cuda:host" ? [] : takeParked(index);
+    const addresses = this.#madeOf === "cuda:host" ? [] : takeParked(index);
     // A block is freed without waiting for its rank's stream, which may still be using it.
     if (addresses.length > 0) drainAllRanks([index]);
     for (const address of addresses) check("release memory", "cudaFree", api.cudaFree(address));
@@ -69,9 +73,10 @@ export class CudaSource implements ChunkSource {
     const out = new BigUint64Array(1);
     // Pinned memory serves every device, so it is made on whichever is the rank's now.
     (kind === "cuda:host" ? currentDevice("allocate pinned memory") : device).activate();
-    const code = CALLS[kind].allocate(device.api, out, BigInt(bytes));
+    const { name, allocate } = CALLS[this.#madeOf];
+    const code = allocate(device.api, out, BigInt(bytes));
     if (code === CUDA.cudaErrorMemoryAllocation) return void device.api.cudaGetLastError();
-    check(`allocate ${bytes} bytes of ${kind} memory`, CALLS[kind].name, code);
+    check(`allocate ${bytes} bytes of ${kind} memory`, name, code);
     const pointer = Deno.UnsafePointer.create(out[0]!)!;
     const chunk: Chunk = {
       bytes,
@@ -83,13 +88,14 @@ export class CudaSource implements ChunkSource {
         : { buffer: Deno.UnsafePointerView.getArrayBuffer(pointer, bytes), byteOffset: 0 },
     };
     this.#chunks.add(chunk);
+    if (this.#madeOf !== kind) substitutes.add(chunk);
     return chunk;
   }
 
   release(chunk: Chunk): void {
     // Freeing usually waits for the device too, but is not promised to.
     drainDevices();
-    const call = this.#kind === "cuda:host" ? "cudaFreeHost" : "cudaFree";
+    const call = this.#madeOf === "cuda:host" ? "cudaFreeHost" : "cudaFree";
     check(`release ${chunk.bytes} bytes of ${this.#kind} memory`, call, this.#free(chunk));
     this.#chunks.delete(chunk);
   }
@@ -100,7 +106,8 @@ export class CudaSource implements ChunkSource {
     if (buffer?.detached === false) buffer.transfer(0);
     const { api } = this.#device;
     const address = BigInt(chunk.address);
-    return this.#kind === "cuda:host" ? api.cudaFreeHost(address) : api.cudaFree(address);
+    substitutes.delete(chunk);
+    return this.#madeOf === "cuda:host" ? api.cudaFreeHost(address) : api.cudaFree(address);
   }
 }
 

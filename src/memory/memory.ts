@@ -18,7 +18,7 @@ import type { AllocatorStats } from "./allocator.ts";
 import { allocatorFor, allocatorsInUse, HOST_KIND, statsFor } from "./allocators.ts";
 import { type Backing, backingOf, type HostBytes, WrappedBacking } from "./backing.ts";
 import { dropPrivateBuffers } from "./churn.ts";
-import { cudaCopy, defaultDevice, waitForStream } from "./cuda_kinds.ts";
+import { cudaCopy, defaultDevice, isOutOfReach, waitForStream } from "./cuda_kinds.ts";
 import { spare } from "./reclaim.ts";
 
 export type { AllocatorStats };
@@ -189,12 +189,13 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
    * A view without a copy. After `free` it is empty or keeps its bytes, and shows no other block.
    * For pinned and managed memory, it first waits for the work on `cuda.stream`.
    *
-   * @throws {MpiError} MEMORY_KIND for "cuda:device".
+   * @throws {MpiError} MEMORY_KIND for "cuda:device", and on Windows and WSL2 for another library's
+   * managed memory.
    */
   get array(): T {
     this.#checkLive("view a Memory");
     const kind = this.#backing.actualKind;
-    if (kind !== "cuda:device") {
+    if (!isOutOfReach(kind, this.#backing.address)) {
       if (kind === "cuda:host" || kind === "cuda:managed") waitForStream();
       // An empty view may be one whose buffer has been transferred.
       if (this.#userView && (lengthOf(this.#userView) > 0 || this.length === 0)) {
@@ -202,9 +203,10 @@ export class Memory<T extends TypedArray = TypedArray> implements Disposable {
       }
       return this.#userView = this.#viewOver(this.#backing.hostForUser());
     }
+    const when = kind === "cuda:managed" ? " here while any rank's kernel runs" : "";
     throw new MpiError(
       "MEMORY_KIND",
-      "Cannot view a Memory: it is cuda:device memory, which the host cannot read; " +
+      `Cannot view a Memory: it is ${kind} memory, which the host cannot read${when}; ` +
         "use toArray and copyFrom",
     );
   }

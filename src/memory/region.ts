@@ -220,6 +220,8 @@ function copyOnDevice(to: Selection, from: Selection, length: number): void {
     layout,
     position: 0,
   });
+  // CUDA may copy between two host ranges at once, ahead of a kernel that is writing one of them.
+  stream.synchronize();
   queueLaidOut(stream, spotOf(to), spotOf(from), length * to.type.bytes);
   stream.synchronize();
 }

@@ -33,6 +33,7 @@ struct Settings {
   int driverVersion = numberFrom("STAND_IN_DRIVER_VERSION", runtimeVersion);
   size_t capacity = numberFrom("STAND_IN_CAPACITY", 8L << 30);
   bool peers = numberFrom("STAND_IN_PEER_ACCESS", 1);
+  bool concurrentManaged = numberFrom("STAND_IN_CONCURRENT_MANAGED", 1);
   bool compiles = !numberFrom("CUDA_DISABLE_PTX_JIT", 0);
   int devices = visibleDevices();
 };
@@ -49,6 +50,7 @@ using Counts = std::map<std::string, double, std::less<>>;
 struct World {
   std::mutex mutex;
   Counts counts;
+  int pendingKernels = 0;
   cudaError_t sticky = cudaSuccess;
   bool reaches[MAX_DEVICES][MAX_DEVICES] = {};
 };

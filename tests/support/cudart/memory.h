@@ -46,6 +46,17 @@ char* backingOf(const void* address, const Allocation* allocation) {
   return const_cast<char*>(static_cast<const char*>(address)) + (apart ? SPAN : 0);
 }
 
+// Without concurrent access, managed memory is open only to the device while a kernel is pending.
+void guardManaged(bool deviceAtWork = false) {
+  if (settings().concurrentManaged) return;
+  const int access = deviceAtWork || !world().pendingKernels ? PROT_READ | PROT_WRITE : PROT_NONE;
+  for (const auto& [address, allocation] : heap().live) {
+    if (allocation.type != cudaMemoryTypeManaged) continue;
+    const size_t before = uintptr_t(address) % getpagesize();
+    mprotect(const_cast<char*>(address) - before, before + allocation.bytes, access);
+  }
+}
+
 cudaError_t allocate(void** out, size_t bytes, cudaMemoryType type) {
   if (bytes == 0) return cudaErrorInvalidValue;
   if (bytes > settings().capacity - heap().liveBytes) return cudaErrorMemoryAllocation;
@@ -60,6 +71,7 @@ cudaError_t allocate(void** out, size_t bytes, cudaMemoryType type) {
   heap().live[address] = allocation;
   heap().liveBytes += bytes;
   count("live allocations");
+  guardManaged();
   *out = address;
   return cudaSuccess;
 }

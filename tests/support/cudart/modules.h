@@ -148,7 +148,10 @@ cudaError_t launch(const void* handle, dim3 grid, dim3 block, void** args, size_
     memcpy(values[i].data(), args[i], host->parameters[i].bytes);
   }
   count("launches");
+  world().pendingKernels++;
+  guardManaged();
   stream->queue->steps.push_back([=]() mutable {
+    world().pendingKernels--;
     std::vector<void*> addresses;
     for (size_t i = 0; i < values.size(); i++) {
       if (!translate(values[i], host->parameters[i].isPointer, device)) {

@@ -4,6 +4,8 @@
 // - Device addresses cannot be read or written by the host. New and freed memory is poisoned.
 // - A stream runs only as far as somebody waits for it, or by a step for every third poll.
 // - Freeing waits for nothing, and PTX is compiled no sooner than it has to be.
+// - With STAND_IN_CONCURRENT_MANAGED=0, as on Windows, the host cannot touch managed memory while
+//   any kernel is pending.
 // - Kernels are their own source, compiled for the host (host_kernel.h).
 //
 // It defines the functions that the real headers declare, so the compiler checks every prototype.
@@ -55,6 +57,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
     if (!isDevice(device)) return cudaErrorInvalidDevice;
     if (attribute == cudaDevAttrMaxSharedMemoryPerBlock) *value = DEFAULT_SHARED;
     else if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin) *value = OPT_IN_SHARED[device];
+    else if (attribute == cudaDevAttrConcurrentManagedAccess) *value = settings().concurrentManaged;
     else return cudaErrorInvalidValue;
     return cudaSuccess;
   });
@@ -88,6 +91,12 @@ double standInCount(const char* name, int thisThreadOnly) {
 void standInFail(const char* name, int skipped, int error) {
   thisThread.injection = {name, skipped, cudaError_t(error)};
   thisThread.failedCall = "";
+}
+
+// Where the bytes at an address really are, for a mock of a library that takes device pointers.
+void* standInBacking(const void* address) {
+  std::lock_guard lock(world().mutex);
+  return backingOf(address, allocationOf(address));
 }
 
 const char* standInFailedCall() { return thisThread.failedCall; }

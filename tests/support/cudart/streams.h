@@ -24,7 +24,9 @@ struct Point {
   void step() const {
     const auto next = std::move(queue->steps.front());
     queue->steps.pop_front();
+    guardManaged(true);
     if (!world().sticky) next();
+    guardManaged();
     queue->done++;
     queue->polls = 0;
   }
