@@ -24,7 +24,7 @@ import { regionCases } from "./regions.ts";
 import { requestCases } from "./requests.ts";
 import { windowCases } from "./windows.ts";
 
-const CASES = {
+export const CASES = {
   ...messageCases,
   ...requestCases,
   ...exactCases,
