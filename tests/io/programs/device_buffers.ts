@@ -1,10 +1,10 @@
-// Files over CUDA memory, with the stand-in libcudart counting the calls.
+// Files over CUDA memory, on a GPU or on the stand-in, which also counts the calls.
 //
 //   device_buffers.ts DIRECTORY
 import { assert, assertEquals, assertThrows } from "@std/assert";
 import { Buffer } from "node:buffer";
 import { launch, Memory, MpiError } from "../../../mod.ts";
-import { counted, failCall, threadCount } from "../../support/cudart/control.ts";
+import { counted, failCall, ON_STAND_IN, threadCount } from "../../support/cudart/control.ts";
 import { intercept } from "./faults.ts";
 
 const MIB = 2 ** 20;
@@ -51,11 +51,13 @@ function checkEveryCall(comm, path, { asserted, kind, disguise = (memory) => mem
       "bytes to device",
       "pageable bytes",
     ];
-    assertEquals(
-      counted(counters, () => assertEquals(finish(file[call](0, buffer)), block.length)),
-      [checks, writing ? staged : 0, writing ? 0 : staged, 0],
-      `${call} of ${kind} under ${asserted}`,
-    );
+    const transfer = () => assertEquals(finish(file[call](0, buffer)), block.length);
+    if (!ON_STAND_IN) transfer();
+    else {assertEquals(
+        counted(counters, transfer),
+        [checks, writing ? staged : 0, writing ? 0 : staged, 0],
+        `${call} of ${kind} under ${asserted}`,
+      );}
     comm.barrier();
     if (!writing) assert(same(memory.toArray(), block));
     else assert(same(Deno.readFileSync(path), MATRIX));
@@ -75,11 +77,14 @@ function checkRefusalsAndEnds(comm, path) {
   for (const call of CALLS) assertEquals(codeOf(() => file[call](0, wrong)), "MEMORY_KIND");
   assertEquals(file.writeAtAll(0, right), right.length);
 
-  if (comm.rank === 0) failCall("cudaMemcpyAsync", undefined, 1);
-  assertEquals(codeOf(() => file.writeAtAll(0, right)), comm.rank === 0 ? "CUDA" : "IO");
+  if (ON_STAND_IN) {
+    if (comm.rank === 0) failCall("cudaMemcpyAsync", undefined, 1);
+    assertEquals(codeOf(() => file.writeAtAll(0, right)), comm.rank === 0 ? "CUDA" : "IO");
+  }
 
   file.setView({ type: Int32Array });
-  if (comm.rank === 0) {
+  if (comm.rank === 0 && !ON_STAND_IN) file.writeAt(0, device);
+  else if (comm.rank === 0) {
     // The copy of the next piece is under way when each piece is written.
     const [before, queued] = [threadCount("cudaMemcpyAsync"), []];
     using _ = intercept("writeSync", (bytes, write) => {
