@@ -27,6 +27,21 @@ export interface Scorer extends Disposable {
   margins(rows: Float32Array): Float32Array;
 }
 
+/** How many columns a row is asked for in all the trees, if each split sends half the rows left. */
+export function lookupsPerRow({ nodes, roots }: Forest): number {
+  const shares = new Float32Array(nodes.length / NODE_WORDS);
+  for (const root of roots) shares[root] = 1;
+  let lookups = 0;
+  // Children come after their parent.
+  for (let node = 0; node < shares.length; node++) {
+    const left = nodes[node * NODE_WORDS + LEFT]!;
+    if (left === 0) continue;
+    lookups += shares[node]!;
+    shares.fill(shares[node]! / 2, left, left + 2);
+  }
+  return lookups;
+}
+
 /** Rows that go through one tree before the next tree is read. */
 const BLOCK_ROWS = 64;
 

@@ -14,8 +14,9 @@ export class GpuScorer implements Scorer {
   readonly #groups: number;
   readonly #trees: Memory<TypedArray>[];
 
-  constructor({ columns, nodes, roots, firstTrees, baseMargins }: Forest, forced?: Placement) {
-    this.plan = planLaunch(columns, this.#kernel.sharedMemory, forced);
+  constructor(forest: Forest, forced?: Placement) {
+    const { columns, nodes, roots, firstTrees, baseMargins } = forest;
+    this.plan = planLaunch(forest, this.#kernel.sharedMemory, forced);
     this.description = `GPU ${cuda.device}, ${this.plan.description}`;
     this.#columns = columns;
     this.#groups = baseMargins.length;

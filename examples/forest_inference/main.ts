@@ -12,7 +12,7 @@ import { type Placement, PLACEMENTS } from "./placement.ts";
 const USAGE = `Usage: main.ts MODEL.json ROWS.npy OUT.npy [options]
   --ranks N          Default: one per core. Under mpiexec the launcher decides.
   --placement WHERE  shared, opt-in or global: where a GPU keeps the rows. cpu: use no GPU.
-                     Default: auto, the first of these that holds a whole row.
+                     Default: auto, which goes by the width of a row and the number of trees.
   --best-iteration   Leave out the trees after the best round of early stopping.
   --batch-rows N     Rows that a rank holds at a time. Default: 16 MiB of them.`;
 

@@ -1,5 +1,6 @@
 // Chooses where a block of the kernel keeps its rows.
 import type { Kernel } from "../../mod.ts";
+import { type Forest, lookupsPerRow } from "./forest.ts";
 
 export const PLACEMENTS = ["shared", "opt-in", "global"] as const;
 export type Placement = typeof PLACEMENTS[number];
@@ -28,23 +29,35 @@ const LARGE_BLOCK = { threads: 1024, maxRows: 1024 };
 /** The kernel pads a staged row to an odd length. */
 const bytesOfRow = (columns: number) => 4 * (columns | 1);
 
-function choose(rowBytes: number, limits: Kernel["sharedMemory"]): [Placement, reason: string] {
-  const { defaultBytes, optInBytes } = limits;
+/** The least that a device reads from global memory at a time. */
+const SECTOR_BYTES = 32;
+
+function choose(forest: Forest, limits: Kernel["sharedMemory"]): [Placement, reason: string] {
+  const { defaultBytes, optInBytes } = limits, rowBytes = bytesOfRow(forest.columns);
   const need = `a row takes ${rowBytes} bytes`;
-  if (rowBytes <= defaultBytes) return ["shared", `${need} of the default ${defaultBytes}`];
   if (rowBytes > optInBytes) return ["global", `${need}, past even the opt-in's ${optInBytes}`];
+  // Staging reads all of a row, and the walks only a sector for each split that they meet.
+  const walkedBytes = Math.round(SECTOR_BYTES * lookupsPerRow(forest));
+  if (walkedBytes < rowBytes) {
+    return [
+      "global",
+      `${need}, and its ${forest.roots.length} trees read only about ${walkedBytes}`,
+    ];
+  }
+  if (rowBytes <= defaultBytes) return ["shared", `${need} of the default ${defaultBytes}`];
   return ["opt-in", `${need}, past the default ${defaultBytes} but within ${optInBytes}`];
 }
 
-/** Takes the first placement that holds a whole row, unless one is forced. */
+/** Unless a placement is forced, rows are staged if they fit and the trees read enough of them. */
 export function planLaunch(
-  columns: number,
+  forest: Forest,
   limits: Kernel["sharedMemory"],
   forced?: Placement,
 ): Plan {
+  const { columns } = forest;
   const [placement, reason] = forced
     ? [forced, `--placement ${forced} was given`]
-    : choose(bytesOfRow(columns), limits);
+    : choose(forest, limits);
   const { threads, maxRows } = placement === "opt-in" ? LARGE_BLOCK : SMALL_BLOCK;
   let description = `with rows ${PLACES[placement]}: ${reason}`;
   if (placement === "global") {

@@ -14,15 +14,31 @@ testUnless(NO_CUDA, "the forest kernel is right in all three placements", async 
   assertMatch(stdout, /with rows in global memory: --placement global was given/);
 });
 
-testUnless(NO_CUDA, "forest inference opts in for wide rows, and says why", async () => {
+testUnless(
+  NO_CUDA,
+  "forest inference leaves wide rows unstaged for few trees, and says why",
+  async () => {
+    using directory = tempDir();
+    const out = `${directory.path}/out.npy`;
+    const { stdout } = succeeded(await onGpu(PROGRAM, ...inputsOf("wide"), out, "--ranks=1"));
+    assertMatch(
+      stdout,
+      /^1 rank on GPU 0, with rows in global memory: a row takes 53252 bytes, and its 10 trees read only about \d{3,4}\n/,
+    );
+    assertMatchesXgboost(out, "wide");
+  },
+);
+
+testUnless(NO_CUDA, "forest inference uses the CPU if its PTX cannot be loaded", async () => {
   using directory = tempDir();
-  const out = `${directory.path}/out.npy`;
-  const { stdout } = succeeded(await onGpu(PROGRAM, ...inputsOf("wide"), out, "--ranks=1"));
-  assertMatch(
-    stdout,
-    /^1 rank on GPU 0, with rows in shared memory with the opt-in: a row takes 53252 bytes, past the default 45056 /,
-  );
-  assertMatchesXgboost(out, "wide");
+  const out = `${directory.path}/out.npy`, args = [...inputsOf("cancer"), out, "--ranks=1"];
+  const env = { ...await cudaEnv(KERNEL), CUDA_DISABLE_PTX_JIT: "1", CUDA_CACHE_DISABLE: "1" };
+  const { stdout } = succeeded(await runScript(repoPath(PROGRAM), args, { env }));
+  assertMatch(stdout, /^1 rank on the CPU: Cannot load kernel score: /);
+  assertMatchesXgboost(out, "cancer");
+  const forced = await runScript(repoPath(PROGRAM), [...args, "--placement=shared"], { env });
+  assertMatch(forced.stderr, /^Cannot use --placement shared: Cannot load kernel score: /);
+  assertEquals(forced.code, 1);
 });
 
 const needsStandIn = ON_REAL_GPU ? "needs the stand-in" : NO_STAND_IN;

@@ -1,5 +1,11 @@
 // The forest example on CPU ranks, with good, unusual and bad files.
-import { assertEquals, assertMatch, assertRejects, assertStringIncludes } from "@std/assert";
+import {
+  assertEquals,
+  assertMatch,
+  assertNotEquals,
+  assertRejects,
+  assertStringIncludes,
+} from "@std/assert";
 import { Pool } from "../../../mod.ts";
 import { repoPath, tempDir } from "../../support/subprocess.ts";
 import * as data from "./cases.ts";
@@ -38,6 +44,22 @@ async function checkGoodFiles() {
   assertMatchesXgboost("out.npy", "cancer");
 }
 
+/** The model records -999 for a missing value, which must then count as NaN does. */
+async function checkMissingMark() {
+  const document = JSON.parse(Deno.readTextFileSync(model));
+  document.learner.attributes = { scikit_learn: '{"missing": -999.0}' };
+  Deno.writeTextFileSync("marked.json", JSON.stringify(document));
+  const scoresOf = async (modelPath, hole) => {
+    const holed = values.map((value, i) => i % 3 === 0 ? hole : value);
+    Deno.writeFileSync("holed.npy", npyBytes("<f4", [569, 30], holed));
+    await predict(modelPath, "holed.npy", "holed.out.npy");
+    return loadNpy("holed.out.npy").values;
+  };
+  const expected = await scoresOf(model, NaN);
+  assertEquals(await scoresOf("marked.json", -999), expected);
+  assertNotEquals(await scoresOf(model, -999), expected);
+}
+
 async function checkRefusals() {
   Deno.writeFileSync("short.npy", Deno.readFileSync(rows).subarray(0, 1000));
   const snapshot = () =>
@@ -63,4 +85,5 @@ async function checkRefusals() {
 }
 
 await checkGoodFiles();
+await checkMissingMark();
 await checkRefusals();

@@ -5,7 +5,8 @@ import { parseModel } from "../../../examples/forest_inference/model.ts";
 import { PLACEMENTS } from "../../../examples/forest_inference/placement.ts";
 import { PTX } from "../../../examples/forest_inference/score_ptx_generated.ts";
 import { cuda, Pool } from "../../../mod.ts";
-import benchmarkForest from "../../bench/gpu_forest.ts";
+import { benchmarkForest } from "../../bench/gpu_forest.ts";
+import { runEach } from "../../gpu/each.ts";
 import { ON_STAND_IN, processCount } from "../../support/cudart/control.ts";
 import { Random } from "../../support/random.ts";
 import { repoPath, tempDir } from "../../support/subprocess.ts";
@@ -55,21 +56,24 @@ function checkRandomModels() {
     const [trees, rows] of [[0, 3], [5, 0], [3, 1025], [70, 33], [2500, 1], [1100, 2]] as const
   ) {
     const shape = { columns: random.int(1, 40), groups: random.int(1, 2), trees, depth: 4 };
-    assertEquals(checkRandomModel(random, shape, rows), "shared");
+    const placement = checkRandomModel(random, shape, rows);
+    if (trees === 0 || trees >= 70) assertEquals(placement, trees === 0 ? "global" : "shared");
   }
   checkRandomModel(random, { columns: 1000, groups: 9, trees: 7, depth: 6 }, 45);
 
   const { defaultBytes, optInBytes } = cuda.loadKernel(PTX, "score").sharedMemory;
   const widths = [defaultBytes / 4 - 1, defaultBytes / 4, optInBytes / 4 - 1, optInBytes / 4];
-  assertEquals(
-    widths.map((columns) =>
-      checkRandomModel(random, { columns, groups: 1, trees: 40, depth: 5 }, 3)
-    ),
-    ["shared", "opt-in", "opt-in", "global"],
-  );
+  // With a tree for every 16 columns, the walks read more than a row holds.
+  const placementOf = (columns: number, trees = Math.ceil(columns / 16)) =>
+    checkRandomModel(random, { columns, groups: 1, trees, depth: 5 }, 3);
+  assertEquals(widths.map((columns) => placementOf(columns)), [
+    "shared",
+    "opt-in",
+    "opt-in",
+    "global",
+  ]);
+  assertEquals(widths.slice(0, 2).map((columns) => placementOf(columns, 40)), ["global", "global"]);
 }
 
-await checkCases();
-checkRandomModels();
 // The benchmark checks its own results.
-benchmarkForest({ rowCount: 7, treeCounts: [3], runs: 1 });
+await runEach({ checkCases, checkRandomModels, checkBenchmark: () => benchmarkForest(true) });

@@ -19,6 +19,7 @@ export default function main(comm: Communicator, fault: string, settings: Settin
 
 if (import.meta.main) {
   const [fault, modelPath, rowsPath, outPath] = Deno.args;
-  const settings = { modelPath, rowsPath, outPath, batchRows: 100 };
+  const placement = modelPath.includes("wide") ? "opt-in" : undefined;
+  const settings = { modelPath, rowsPath, outPath, placement, batchRows: 100 };
   await launch(import.meta.url, { ranks: 2, args: [fault, settings] });
 }
