@@ -49,9 +49,9 @@ testUnless(
   },
 );
 
-testUnless(NO_CUDA, "bench:gpu reports on each of its targets", async () => {
-  const text = await outputOf("tests/bench/gpu.ts", await cudaEnv(), ["--quick"]);
-  assertMatch(text, /typed array[^]*wrapped device pointer[^]*\d% .*target 80%[^]*target 10/);
+testUnless(NO_CUDA, "bench:gpu times a small call with and without an assertion", async () => {
+  const text = await outputOf("tests/bench/gpu.ts", await cudaEnv(), ["small-calls", "--quick"]);
+  assertMatch(text, /typed array[^]*wrapped device pointer[^]*less the checks: .*target 2: /);
 });
 
 Deno.test("test:gpu and bench:gpu fail with the reason where there is no GPU", async () => {
