@@ -1,27 +1,38 @@
+import { assertEquals } from "@std/assert";
 import { CUDART_SYMBOLS, DRIVER_SYMBOLS } from "../../ffi/cudart.ts";
-import { cudaTest, standInTest } from "../device/cuda_script.ts";
+import { NEEDS_STAND_IN, SAMPLES, standInTest } from "../device/cuda_script.ts";
+import { standInEnv } from "../support/cudart/build.ts";
+import { testUnless } from "../support/skip.ts";
+import { runScript } from "../support/subprocess.ts";
 
 const RUN = "tests/accelerator/programs/run.ts";
 const FAILURES = "tests/accelerator/programs/failures.ts";
 
-cudaTest("buffers are checked, passed or refused as the kinds in force say", RUN, {
-  args: ["policy.ts"],
-});
-
-cudaTest("CUDA memory is cached, and reused in stream order", RUN, { args: ["memory.ts"] });
-
-cudaTest("calls go device to device or are staged, after the stream's earlier work", RUN, {
-  args: ["paths.ts"],
-});
-
 standInTest("devices that cannot reach each other still reduce in kernels", RUN, {
-  args: ["paths.ts", "deviceDataNeverVisitsTheHost", "buffersNeedNotBeOnTheRanksDevice"],
+  args: [
+    "paths.ts",
+    "deviceDataNeverVisitsTheHost",
+    "buffersNeedNotBeOnTheRanksDevice",
+  ],
   env: { STAND_IN_PEER_ACCESS: "0", STAND_IN_RUNTIME_VERSION: "12000" },
 });
 
-cudaTest("reductions are staged where PTX cannot be compiled, and explain() says so", RUN, {
-  args: ["without_kernels.ts"],
-  env: { CUDA_DISABLE_PTX_JIT: "1", CUDA_CACHE_DISABLE: "1" },
+const EXCLUSIVE = { STAND_IN_CONCURRENT_MANAGED: "0" };
+
+standInTest("managed memory is safe to touch where kernels would shut the host out", RUN, {
+  args: [
+    "exclusive_managed.ts",
+    "viewsOutlastOtherRanksKernels",
+    "theMemoryKeepsItsKind",
+    "anotherLibrarysMemoryIsKeptFromTheHost",
+  ],
+  env: EXCLUSIVE,
+});
+
+testUnless(NEEDS_STAND_IN, "the stand-in shuts the host out as such a device does", async () => {
+  const env = { ...await standInEnv(SAMPLES), ...EXCLUSIVE };
+  const { signal } = await runScript(RUN, ["exclusive_managed.ts", "touchRegardless"], { env });
+  assertEquals(signal, "SIGSEGV");
 });
 
 standInTest(
@@ -33,6 +44,13 @@ standInTest("a rank gets the device memory that busy ranks have freed", RUN, {
   args: ["shared_device.ts"],
   env: { STAND_IN_CAPACITY: String(64 * 2 ** 20), CUDA_VISIBLE_DEVICES: "0" },
 });
+
+for (const [loader, version] of [["runtime", "13000"], ["driver", "12040"]]) {
+  standInTest(`the ${loader} loads the reductions once for each device, not for each rank`, RUN, {
+    args: ["loading.ts"],
+    env: { STAND_IN_RUNTIME_VERSION: version },
+  });
+}
 
 // These cannot fail, are the business of cuda.status(), or only clean up.
 const NEVER_REPORTED = /GetVersion|Error|GetDeviceCount|Destroy|Unload|cudaDeviceSynchronize/;

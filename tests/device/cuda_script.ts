@@ -3,10 +3,13 @@ import { cudaEnv, NO_CUDA, NO_STAND_IN, ON_REAL_GPU, standInEnv } from "../suppo
 import { testUnless } from "../support/skip.ts";
 import { repoPath, runScript, succeeded } from "../support/subprocess.ts";
 
-const SAMPLES = "tests/device/kernels/samples.cu";
+export const SAMPLES = "tests/device/kernels/samples.cu";
+
+/** Why a test that needs the stand-in's counters, settings or failures must be skipped, if it must. */
+export const NEEDS_STAND_IN = ON_REAL_GPU ? "needs the stand-in" : NO_STAND_IN;
 
 interface Options {
-  args?: string[];
+  args?: readonly string[];
   env?: Record<string, string>;
 }
 
@@ -19,8 +22,11 @@ export function cudaTest(name: string, script: string, options: Options = {}): v
   testUnless(NO_CUDA, name, async () => await runIn(await cudaEnv(SAMPLES), script, options));
 }
 
-/** The same for a script that needs the stand-in's counters, settings or injected failures. */
+/** The same for a script that only the stand-in can run. */
 export function standInTest(name: string, script: string, options: Options = {}): void {
-  const reason = ON_REAL_GPU ? "needs the stand-in" : NO_STAND_IN;
-  testUnless(reason, name, async () => await runIn(await standInEnv(SAMPLES), script, options));
+  testUnless(
+    NEEDS_STAND_IN,
+    name,
+    async () => await runIn(await standInEnv(SAMPLES), script, options),
+  );
 }

@@ -4,6 +4,7 @@ import { cuda } from "../../../src/cuda/cuda.ts";
 import { MpiError } from "../../../src/core/errors.ts";
 import { Memory } from "../../../src/memory/memory.ts";
 import { PTX } from "../../device/kernels/samples_ptx_generated.ts";
+import { runEach } from "../../gpu/each.ts";
 import { counted, ON_STAND_IN, processCount } from "../../support/cudart/control.ts";
 
 const int = (value: number) => Int32Array.of(value);
@@ -113,8 +114,14 @@ function checkLaunchErrors() {
   reverseThrough(256);
 }
 
-checkArguments();
-checkDimensions();
-checkLoadErrors();
-checkLaunchErrors();
-for (let device = 0; device < cuda.status().deviceCount; device++) checkSharedMemory(device);
+function checkEachDevice() {
+  for (let device = 0; device < cuda.status().deviceCount; device++) checkSharedMemory(device);
+}
+
+await runEach({
+  checkArguments,
+  checkDimensions,
+  checkLoadErrors,
+  checkLaunchErrors,
+  checkEachDevice,
+});

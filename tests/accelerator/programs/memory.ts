@@ -3,8 +3,10 @@ import { assert, assertEquals, assertNotEquals, assertThrows } from "@std/assert
 import { cuda, Memory, MpiError } from "../../../mod.ts";
 import { download, PIECE_BYTES, upload } from "../../../src/cuda/staging.ts";
 import { runBlocking } from "../../../src/runtime/steps.ts";
+import { hugePageStatus } from "../../../src/memory/huge_pages.ts";
 import { addressOfMemory } from "../../../src/memory/memory.ts";
 import { reclaimAll } from "../../../src/memory/reclaim.ts";
+import { mappingsOver } from "../../memory/smaps.ts";
 import { counted, ON_STAND_IN, threadCount } from "../../support/cudart/control.ts";
 import { assertAll, CUDA_KINDS, filled, queueUpdate } from "./ranks.ts";
 
@@ -23,6 +25,24 @@ export function blocksAreCachedAndAligned() {
     assertEquals(Memory.stats(kind).reservedBytes, 0);
   }
   if (ON_STAND_IN) assertEquals(threadCount("live allocations"), 0);
+}
+
+export function blocksAreAsConfigured(comm) {
+  const settings = Deno.env.get("MPI4DENO_ALLOC_CONF") ?? "";
+  const blockBytes = settings.includes("roundup_power2_divisions:0") ? 100_096 : 114_688;
+  for (const kind of CUDA_KINDS) {
+    const before = Memory.stats(kind).allocatedBytes;
+    using data = filled(25_000, 1, kind);
+    assertEquals(Memory.stats(kind).allocatedBytes - before, blockBytes, kind);
+    assertAll(comm.allreduce(data, "sum", { into: data }), comm.size, kind);
+  }
+  const { available, mode, pageBytes } = hugePageStatus();
+  // A kernel that does not say its mode may have no huge pages at all.
+  if (!available || mode === "unknown") return;
+  using large = Memory.alloc(Uint8Array, 2 * pageBytes);
+  const [{ advised, declined }] = mappingsOver(addressOfMemory(large), 1);
+  const isOff = settings.includes("huge_pages:off");
+  assertEquals([advised, declined], [!isOff, isOff]);
 }
 
 export function blocksAreReusedInStreamOrder() {

@@ -1,7 +1,7 @@
 // Which way the bytes go, and that each call keeps its place in the stream's order.
 import { assert, assertEquals, assertMatch, assertThrows } from "@std/assert";
 import { cuda, Memory, MpiRequest } from "../../../mod.ts";
-import { ON_STAND_IN, processCount, threadCount } from "../../support/cudart/control.ts";
+import { ON_STAND_IN, threadCount } from "../../support/cudart/control.ts";
 import {
   assertAll,
   asserting,
@@ -18,16 +18,6 @@ export function aMessageBetweenDevicesSeeksPeerAccess(comm) {
   if (comm.rank !== 1) return;
   comm.recv(data);
   if (ON_STAND_IN) assertEquals(threadCount("cudaDeviceEnablePeerAccess"), 1);
-}
-
-export function theReductionsAreLoadedOncePerDevice(comm) {
-  const loads = () => processCount("cudaLibraryLoadData") + processCount("cuModuleLoadDataEx");
-  for (const type of [Float32Array, Int16Array]) {
-    using data = Memory.alloc(type, 100_000, { kind: "cuda:device" });
-    data.copyFrom(new type(data.length).fill(1));
-    assertAll(comm.allreduce(data, "sum", { into: data }), 3);
-  }
-  if (ON_STAND_IN) assertEquals(loads(), cuda.status().deviceCount);
 }
 
 export function deviceDataNeverVisitsTheHost(comm) {

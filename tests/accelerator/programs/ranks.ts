@@ -2,6 +2,7 @@
 import { assertEquals } from "@std/assert";
 import { cuda, Memory, Pool } from "../../../mod.ts";
 import { PTX } from "../../device/kernels/samples_ptx_generated.ts";
+import { runEach } from "../../gpu/each.ts";
 import { counted, liveResources, ON_STAND_IN } from "../../support/cudart/control.ts";
 
 export const CUDA_KINDS = ["cuda:device", "cuda:host", "cuda:managed"] as const;
@@ -55,7 +56,8 @@ export async function assertNothingLeaks(label: string) {
 export async function runExports(url: string, names: string[], options = {}) {
   {
     await using pool = await Pool.start(url, { ranks: 3, memoryAllocKinds: "cuda", ...options });
-    for (const name of names) await pool.run(name, [], { signal: AbortSignal.timeout(60_000) });
+    const run = (name) => () => pool.run(name, [], { signal: AbortSignal.timeout(50_000) });
+    await runEach(Object.fromEntries(names.map((name) => [name, run(name)])));
   }
   await assertNothingLeaks(url);
 }
