@@ -96,7 +96,7 @@ void standInFail(const char* name, int skipped, int error) {
 // Where the bytes at an address really are, for a mock of a library that takes device pointers.
 void* standInBacking(const void* address) {
   std::lock_guard lock(world().mutex);
-  return backingOf(address, allocationOf(address));
+  return backingOf(address, isCudaAddress(address) ? allocationOf(address) : nullptr);
 }
 
 const char* standInFailedCall() { return thisThread.failedCall; }
