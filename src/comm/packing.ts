@@ -9,7 +9,8 @@ import { DENSE } from "../core/cursor.ts";
 import { bytesOf, type ElementType, type TypedArray } from "../core/element_types.ts";
 import { copyLaidOut, Lanes } from "../core/strided_copy.ts";
 import { kindOf } from "../cuda/policy.ts";
-import { currentDevice, drainDevices } from "../device/device.ts";
+import { currentDevice, drainDevices, streamInUse } from "../device/device.ts";
+import type { Marker } from "../device/stream.ts";
 import { queueLaidOut } from "../device/strided_copy.ts";
 import { type Data, Memory, retain } from "../memory/memory.ts";
 import { addressOfData, hostArrayOf, type Selection } from "../memory/selection.ts";
@@ -23,6 +24,8 @@ interface Delivery {
   readonly dense: Data;
   readonly found: Located;
   readonly selections: readonly Selection[];
+  /** When the device has filled it. A call that writes nothing to it does not wait for that. */
+  readonly filled?: Marker;
 }
 
 export class Packing implements Disposable {
@@ -80,7 +83,8 @@ export class Packing implements Disposable {
     const lying = this.#asItLies(selection, inPlace);
     if (lying !== undefined) return lying;
     const dense = keeps ? this.pack([selection]) : this.standIn([selection]);
-    this.unpackLater(dense, this.locate(selection.base, selection.type), [selection]);
+    const filled = keeps && !isOnHost(dense) ? streamInUse()?.markIfBusy() : undefined;
+    this.unpackLater(dense, this.locate(selection.base, selection.type), [selection], filled);
     return dense;
   }
 
@@ -117,8 +121,13 @@ export class Packing implements Disposable {
     return dense;
   }
 
-  unpackLater(dense: Data, found: Located, selections: readonly Selection[]): void {
-    (this.#deliveries ??= []).push({ dense, found, selections });
+  unpackLater(
+    dense: Data,
+    found: Located,
+    selections: readonly Selection[],
+    filled?: Marker,
+  ): void {
+    (this.#deliveries ??= []).push({ dense, found, selections, filled });
   }
 
   /** Unpacks the first `count` elements of each copy, the latest first, since it may lie in an earlier one. */
@@ -158,6 +167,7 @@ function move(delivery: Delivery, count: number, packs: boolean): void {
   const { dense, found, selections } = delivery;
   if (!onHost(found) || !isOnHost(dense)) {
     try {
+      delivery.filled?.wait();
       return moveOnDevice(delivery, count, packs);
     } catch (error) {
       drainDevices();
