@@ -1,6 +1,6 @@
 // Which way the bytes go, and that each call keeps its place in the stream's order.
 import { assert, assertEquals, assertMatch, assertThrows } from "@std/assert";
-import { cuda, Memory, MpiRequest } from "../../../mod.ts";
+import { cuda, Memory, MpiRequest, Region } from "../../../mod.ts";
 import { ON_STAND_IN, threadCount } from "../../support/cudart/control.ts";
 import {
   assertAll,
@@ -143,6 +143,13 @@ export function buffersNeedNotBeOnTheRanksDevice(comm) {
   if (Deno.env.get("STAND_IN_PEER_ACCESS") === "0") {
     assertThrows(() => queueUpdate(elsewhere, 1, 1), Error, `is on device ${other}`);
   }
+}
+
+export function aRegionKeepsItsValuesWhenNoBlockArrives(comm) {
+  using base = filled(8, 7), nothing = filled(0, 0);
+  const into = Region.strided(base, { count: [4], strides: [2] });
+  comm.allgatherv(nothing, { into, recvCounts: [0, 0, 0], recvOffsets: [0, 1, 2] });
+  assertAll(base, 7);
 }
 
 export function eventsAreReused(comm) {
