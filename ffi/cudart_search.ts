@@ -1,5 +1,5 @@
 // Where each system keeps CUDA's runtime, and how it tells what a process has loaded.
-import { openLibrary, readEnv } from "./loader.ts";
+import { type Loaded, openLibrary, readEnv } from "./loader.ts";
 
 /** The runtime's major versions, best first. */
 const VERSIONS = [13, 12];
@@ -17,7 +17,7 @@ interface System {
 
 const DLOPEN = { dlopen: { parameters: ["buffer", "i32"], result: "usize" } } as const;
 const RTLD_LAZY = 1, RTLD_NOLOAD = 4, RTLD_NODELETE = 0x1000;
-let libdl: Deno.DynamicLibrary<typeof DLOPEN> | undefined;
+let libdl: Loaded<typeof DLOPEN> | undefined;
 
 const LINUX: System = {
   driver: "libcuda.so.1",
@@ -25,8 +25,11 @@ const LINUX: System = {
   subfolders: ["/lib64/", "/lib/"],
   usualFolders: ["/usr/local/cuda/lib64/", "/opt/cuda/lib64/"],
   find(name, pin) {
-    libdl ??= openLibrary("libdl", ["libc.so.6", "libdl.so.2"], DLOPEN).library;
-    return !!libdl?.symbols.dlopen(name, RTLD_LAZY | RTLD_NOLOAD | (pin ? RTLD_NODELETE : 0));
+    libdl ??= openLibrary("libdl", ["libc.so.6", "libdl.so.2"], DLOPEN);
+    return !!libdl.library?.symbols.dlopen(
+      name,
+      RTLD_LAZY | RTLD_NOLOAD | (pin ? RTLD_NODELETE : 0),
+    );
   },
 };
 
@@ -34,7 +37,7 @@ const MODULES = {
   GetModuleHandleExA: { parameters: ["u32", "buffer", /* HMODULE* */ "buffer"], result: "i32" },
 } as const;
 const HANDLE_PIN = 1, HANDLE_UNCHANGED_REFCOUNT = 2;
-let kernel32: Deno.DynamicLibrary<typeof MODULES> | undefined;
+let kernel32: Loaded<typeof MODULES> | undefined;
 
 const WINDOWS: System = {
   driver: "nvcuda.dll",
@@ -43,9 +46,9 @@ const WINDOWS: System = {
   subfolders: ["\\bin\\x64\\", "\\bin\\", "\\Library\\bin\\x64\\", "\\Library\\bin\\"],
   usualFolders: [],
   find(name, pin) {
-    kernel32 ??= openLibrary("kernel32", ["kernel32.dll"], MODULES).library;
+    kernel32 ??= openLibrary("kernel32", ["kernel32.dll"], MODULES);
     const flags = pin ? HANDLE_PIN : HANDLE_UNCHANGED_REFCOUNT;
-    return !!kernel32?.symbols.GetModuleHandleExA(flags, name, new BigUint64Array(1));
+    return !!kernel32.library?.symbols.GetModuleHandleExA(flags, name, new BigUint64Array(1));
   },
 };
 
