@@ -21,7 +21,7 @@ export interface Outcome {
   readonly problem?: string;
 }
 
-/** Never rejects. The process is killed at `deadline`, a time of `performance.now()`. */
+/** The process is killed at `deadline`, a time of `performance.now()`. */
 export async function attempt(
   { script, args = [], env }: Check,
   deadline: number,

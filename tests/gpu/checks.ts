@@ -8,6 +8,13 @@ export interface Check {
   readonly env?: Readonly<Record<string, string>>;
 }
 
+/** What the stand-in must be able to run for all of them, besides the reductions. */
+export const KERNEL_SOURCES = [
+  "tests/device/kernels/samples.cu",
+  "examples/data_parallel.cu",
+  "examples/forest_inference/score.cu",
+];
+
 const RUN = "tests/accelerator/programs/run.ts";
 /** Both of the allocator's settings are on by default. */
 const PLAIN_ALLOCATOR = { MPI4DENO_ALLOC_CONF: "roundup_power2_divisions:0,huge_pages:off" };

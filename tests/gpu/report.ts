@@ -1,10 +1,16 @@
 // Everything that is worth running on a GPU, in under eight minutes, as one Markdown file. It needs
 // only Deno, libcudart and a driver. `--quick` makes it small enough for the stand-in.
 //
-//   deno task gpu:report [--out=gpu-report.md] [--only=REGEX] [--quick]
+//   deno task gpu:report [--out=gpu-report.md] [--only=REGEX] [--quick] [--stand-in]
 import { parseArgs } from "node:util";
 import { CASES } from "../conformance/main.ts";
-import { type Check, conformanceChecks, LIBRARY_CHECKS, PROGRAM_CHECKS } from "./checks.ts";
+import {
+  type Check,
+  conformanceChecks,
+  KERNEL_SOURCES,
+  LIBRARY_CHECKS,
+  PROGRAM_CHECKS,
+} from "./checks.ts";
 import { reportText, type Row, shownOutput, stateOf, tally } from "./markdown.ts";
 import { type Result, runCases, runWhole } from "./results.ts";
 
@@ -17,12 +23,13 @@ interface Step extends Row {
   run(deadline: number): Promise<Result>;
 }
 
-const { values: { out, only, quick } } = parseArgs({
+const { values: { out, only, quick, "stand-in": onStandIn } } = parseArgs({
   args: Deno.args,
   options: {
     out: { type: "string", default: "gpu-report.md" },
     only: { type: "string", default: "" },
     quick: { type: "boolean", default: false },
+    "stand-in": { type: "boolean", default: false },
   },
 });
 
@@ -54,7 +61,12 @@ async function runAll(queue: Step[], atOnce: number, end: number): Promise<void>
   const work = async () => {
     for (let step; (step = queue.shift());) {
       const start = performance.now(), turnsLeft = Math.ceil((queue.length + 1) / atOnce);
-      step.result = await step.run(start + (end - start) * Math.min(1, 2 / turnsLeft));
+      const deadline = start + (end - start) * Math.min(1, 2 / turnsLeft);
+      step.result = await step.run(deadline).catch((error) => ({
+        detail: "",
+        output: "",
+        failures: [{ problem: "it could not be run", output: Deno.inspect(error) }],
+      }));
       step.seconds = (performance.now() - start) / 1000;
       console.log(`${stateOf(step)}: ${step.name} (${step.seconds.toFixed(0)} s)`);
       save();
@@ -63,10 +75,22 @@ async function runAll(queue: Step[], atOnce: number, end: number): Promise<void>
   await Promise.all(Array.from({ length: atOnce }, work));
 }
 
-if (steps.length === 1) {
-  console.error(`Cannot report on a GPU: no step's name matches --only=${only}`);
+/** Only this needs a compiler. */
+async function useStandIn(): Promise<void> {
+  const { NO_STAND_IN, standInEnv } = await import("../support/cudart/build.ts");
+  if (NO_STAND_IN) fail(`the stand-in ${NO_STAND_IN}`);
+  for (const [name, value] of Object.entries(await standInEnv(...KERNEL_SOURCES))) {
+    Deno.env.set(name, value);
+  }
+}
+
+function fail(problem: string): never {
+  console.error(`Cannot report on a GPU: ${problem}`);
   Deno.exit(1);
 }
+
+if (steps.length === 1) fail(`no step's name matches --only=${only}`);
+if (onStandIn) await useStandIn();
 save();
 await runAll([machine], 1, CHECKS_END);
 if (stateOf(machine) === "passed") {

@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -51,7 +52,7 @@ struct World {
   std::mutex mutex;
   Counts counts;
   int pendingKernels = 0;
-  cudaError_t sticky = cudaSuccess;
+  std::atomic<cudaError_t> sticky = cudaSuccess;
   bool reaches[MAX_DEVICES][MAX_DEVICES] = {};
 };
 
@@ -77,6 +78,8 @@ thread_local struct {
   Counts counts;
   Injection injection;
   const char* failedCall = "";
+  // Checks of host pointers, which take no lock. They are counted when the thread next asks.
+  double hostChecks = 0;
 } thisThread;
 
 void count(const char* name, double amount = 1) {

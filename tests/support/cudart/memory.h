@@ -122,6 +122,13 @@ cudaError_t cudaFreeHost(void* address) {
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* out, const void* address) {
+  // Ranks that queued for the lock would drown what the benchmark of small calls measures.
+  const bool canSucceed = thisThread.hasContext && !thisThread.injection.error && !world().sticky;
+  if (canSucceed && address && !isCudaAddress(address)) {
+    thisThread.hostChecks++;
+    *out = {cudaMemoryTypeUnregistered, cudaInvalidDeviceId, nullptr, const_cast<void*>(address)};
+    return cudaSuccess;
+  }
   return call(__func__, [&] {
     if (!address) return cudaErrorInvalidValue;
     const Allocation* found = allocationOf(address);

@@ -33,7 +33,7 @@ const char* cudaGetErrorString(cudaError_t) { return "reported by the stand-in";
 
 cudaError_t cudaGetLastError() {
   std::lock_guard lock(world().mutex);
-  return world().sticky ? world().sticky : std::exchange(thisThread.lastError, cudaSuccess);
+  return world().sticky ? world().sticky.load() : std::exchange(thisThread.lastError, cudaSuccess);
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
@@ -85,6 +85,8 @@ cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
 
 double standInCount(const char* name, int thisThreadOnly) {
   std::lock_guard lock(world().mutex);
+  count("cudaPointerGetAttributes", thisThread.hostChecks);
+  count("calls", std::exchange(thisThread.hostChecks, 0));
   return (thisThreadOnly ? thisThread.counts : world().counts)[name];
 }
 
