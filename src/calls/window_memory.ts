@@ -39,6 +39,8 @@ export interface WindowMemory {
   /** All parts, if they are shared. */
   readonly array: TypedArray | undefined;
 
+  /** Begins every call. A rank may be looking for the answer to messages that have yet to leave. */
+  advance?(): void;
   put(data: TypedArray, count: number, rank: number, offset: number): void;
   get(into: TypedArray, count: number, rank: number, offset: number): void;
   /** Set if a `get` can go on after it returns. */

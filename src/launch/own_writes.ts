@@ -3,6 +3,7 @@
 
 import process from "node:process";
 import { delay } from "../core/timers.ts";
+import { ownIo } from "../runtime/own_io.ts";
 
 /** After this many ms with no sign of life, what is still open is taken to be idle. */
 export const QUIET_MS = 2000;
@@ -22,6 +23,8 @@ class Count {
 
 /** An operation on a file always ends, whereas a stream may never take a write. */
 const files = new Count(), streams = new Count();
+/** Nothing waits for these, but their targets must stay. */
+const reads = new Count();
 /** The sum of the streams' counts when they were last given up on. */
 let stalledAt = 0;
 
@@ -44,6 +47,8 @@ export function trackWrites(): void {
   track(files, Deno.FsFile.prototype, ["write", "sync", "syncData", "truncate"]);
   track(streams, WritableStreamDefaultWriter.prototype, ["write", "close"]);
   track(streams, ReadableStream.prototype, ["pipeTo"]);
+  track(reads, Deno.FsFile.prototype, ["read"]);
+  ownIo.isUnderWay = () => reads.pending > 0 || isWriting();
 }
 
 /**

@@ -10,9 +10,9 @@ import { hugePageStatus } from "./huge_pages.ts";
 /** A smaller buffer comes from malloc, since a process has few mappings. */
 const MAPPED_BYTES = 2 ** 20;
 /** V8 does not count shared buffers, so it is asked to collect after this many bytes of them. */
-const DROPPED_BYTES = 128 * 2 ** 20;
+const UNCOLLECTED_BYTES = 256 * 2 ** 20;
 
-let dropped = 0;
+let uncollected = 0;
 
 /** Zeroed bytes, with huge pages if there are enough. Undefined if the system has no room. */
 export function allocateWindowBuffer(
@@ -34,9 +34,9 @@ export function adviseWindow(address: number, bytes: number): void {
   }
 }
 
-/** For when the library has dropped this thread's last view of a window. */
-export function noteWindowDropped(bytes: number): void {
-  if ((dropped += bytes) < DROPPED_BYTES) return;
-  dropped = 0;
+/** For when this thread takes or lets go of a window. An earlier one may have been dropped unclosed. */
+export function noteWindowBytes(bytes: number): void {
+  if ((uncollected += bytes) < UNCOLLECTED_BYTES) return;
+  uncollected = 0;
   collectGarbage();
 }

@@ -14,6 +14,7 @@ const FAILURES = [
   ["lockCycle", "DEADLOCK", /(?=.*lock\(rank 1, held by rank 1\))(?=.*rank 0, held by rank 0\))/s],
   ["holderReturns", "DEADLOCK", /lock\(rank 0, shared, held by rank 1\) at .*rank 1 has returned/s],
   ["lockTwice", "DEADLOCK", /rank 1 waits in window\.lock\(rank 1\) at .*holds itself/],
+  ["holderInFence", "DEADLOCK", /(?=.*lock\(rank 0, held by rank \d\))(?=.*in window\.fence)/s],
   ["otherTypes", "MISMATCH", /allocWindow\(Int32Array\).*allocWindow\(Float32Array\)/],
   ["fenceForClose", "MISMATCH", /window\.fence\(\).*window\.close\(\)/],
   ["otherSubsets", "MISMATCH", /subset\(\[0, 1\]\).*another order/],
@@ -54,6 +55,14 @@ for (const [i, [name, code, message]] of FAILURES.entries()) {
   });
 }
 
+testUnless(
+  MPICH.missing,
+  "a window outlasts a read into it, and MPICH's limit is no crash",
+  async () => {
+    succeeded(await MPICH.job(2, SCRIPT, ["limits"]));
+  },
+);
+
 Deno.test("on more ranks than cores no update is lost, and no rank starves", async () => {
   const ranks = Math.min(16, navigator.hardwareConcurrency + 5), rounds = 5000;
   await using pool = await Pool.start(PROGRAM, { ranks });
@@ -82,7 +91,7 @@ async function resultOf(name: string, options = {}, env = {}) {
 
 Deno.test("windows that all ranks have let go of are given back, in a loop that never awaits", async () => {
   const grown = Number(await resultOf("churn"));
-  assert(grown < 400, `${grown} MiB are left of 1280`);
+  assert(grown < 500, `${grown} MiB are left of 1280`);
 });
 
 testUnless(hugePageStatus().reason, "a large window gets huge pages", async () => {

@@ -1,6 +1,6 @@
 import { PROC_NULL, Region } from "../../mod.ts";
 import { Random } from "../support/random.ts";
-import type { Context } from "./context.ts";
+import { type Context, pause } from "./context.ts";
 import { expect, expectElements, expectEqual, expectError, labelled } from "./expect.ts";
 import { builtinOps, fold, range, sample, sum, TYPES } from "./oracle.ts";
 import { TestPart } from "./random_regions.ts";
@@ -135,6 +135,23 @@ export const windowCases = {
     }
   },
 
+  "a rank that keeps looking at a window still serves the others"(ctx: Context) {
+    if (ctx.size === 1) return;
+    using win = windowOf(ctx, Int32Array, 2);
+    const { data } = ctx.buffer(new Uint8Array(1000));
+    if (ctx.rank === 0) {
+      for (const _ of range(200)) ctx.comm.send(data, 1);
+      while (win.fetchAndOp(0, "sum", 0) === 0);
+      while (win.local[1] === 0) win.flush();
+    } else if (ctx.rank === 1) {
+      pause(20);
+      for (const _ of range(200)) ctx.comm.recv(data, { source: 0 });
+      for (const offset of [0, 1]) win.fetchAndOp(1, "sum", 0, offset);
+    }
+    win.fence();
+    expectEqual([...win.local], ctx.rank === 0 ? [1, 1] : [0, 0]);
+  },
+
   "on threads a window needs no help from its owner"(ctx: Context) {
     if (!ctx.onThreads || ctx.size === 1) return;
     const done = ctx.flag();
@@ -256,6 +273,11 @@ export const windowCases = {
       win.fence();
       expectEqual(win.local[0], some.rank === 0 ? sum(ranks) : 0);
     }
+    const sending = ctx.comm.isend(ctx.ints(77), ctx.next), target = ctx.target(Int32Array, 1);
+    ctx.comm.subset(ctx.ranks).free();
+    ctx.comm.recv(target.data, { source: ctx.previous });
+    sending.wait();
+    target.expect(Int32Array.of(77), "a message that was under way");
     expectError(() => ctx.comm.subset([ctx.rank, ctx.rank]), RangeError, "twice");
     expectError(() => ctx.comm.subset([ctx.rank, ctx.size]), RangeError, ctx.size);
     expectError(() => ctx.comm.subset(0), TypeError, "array");

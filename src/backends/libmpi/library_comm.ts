@@ -65,11 +65,15 @@ export function worldRanksOf(comm: Handle, count: number): Int32Array {
   return found;
 }
 
+/** Open MPI sends with it among the user's messages, so it is the last that every library has. */
+export const SUBSET_TAG = 32767;
+
 /** Returns libmpi's error code, and leaves the new communicator in `made`. */
 function createGroup(comm: Handle, ranks: readonly number[]): number {
   const all = groupOf(comm);
   check(mpi.MPI_Group_incl(all, ranks.length, Int32Array.from(ranks), made.pointer), "subset");
-  const chosen = made.handle, code = mpi.MPI_Comm_create_group(comm, chosen, 0, made.pointer);
+  const chosen = made.handle,
+    code = mpi.MPI_Comm_create_group(comm, chosen, SUBSET_TAG, made.pointer);
   const created = made.handle;
   freeGroups(all, chosen);
   made.handle = created;

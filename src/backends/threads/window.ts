@@ -7,7 +7,7 @@ import type { Element, Update, WindowMemory, WindowShape } from "../../calls/win
 import { offsetsOf } from "../../core/counts.ts";
 import type { ElementType, TypedArray } from "../../core/element_types.ts";
 import { markAsLibraryBuffer } from "../../core/library_buffers.ts";
-import { allocateWindowBuffer, noteWindowDropped } from "../../memory/window_buffers.ts";
+import { allocateWindowBuffer, noteWindowBytes } from "../../memory/window_buffers.ts";
 import { allocBlock, FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
 import { SCRATCH, scratchFoldFor } from "../../runtime/folds.ts";
 import { heap } from "../../runtime/heap.ts";
@@ -66,6 +66,7 @@ export function openThreadsWindow(group: Group, shape: WindowShape): WindowMemor
     .subarray(0, OFFER_NUMBERS);
   if (block === 0) return undefined;
   const buffer = markAsLibraryBuffer(redeem(ticket));
+  noteWindowBytes(buffer.byteLength);
   const parts = lengths.map((n, rank) => new type.array(buffer, byteOffset! + starts[rank]!, n));
   const whole = new type.array(buffer, byteOffset!, starts[size]! / type.bytes);
   return new ThreadsWindow(group, type, block! | 0, parts, isShared ? whole : undefined);
@@ -192,6 +193,6 @@ class ThreadsWindow implements WindowMemory {
     }
     this.parts = [];
     this.array = undefined;
-    noteWindowDropped(bytes);
+    noteWindowBytes(bytes);
   }
 }

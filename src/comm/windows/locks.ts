@@ -20,15 +20,18 @@ const { LOCK_WORD, READER_WORDS, WAIT_WORD } = windows;
 /** A lock's word is these flags and a number: the rank that holds it alone, or how many share it. */
 const AWAITED = 1, STARVING = 2, EXCLUSIVE = 4, ONE = 8, FLAGS = AWAITED | STARVING;
 
-/** A free lock goes to whoever tries first. After this many ms of losing, a rank asks the others to hold back for as long. */
+/** A free lock goes to whoever tries first. After this many ms of losing, a rank asks the others to hold back. */
 const FAIR_MS = 1;
+/** For so long a rank that would share it then waits for the sharers to leave. They may need that rank. */
+const HOLD_BACK_MS = 250;
 /** Most locks are held for less time than a round of waiting takes. */
 const QUICK_TRIES = crowded ? 0 : 64;
 
 /** Where ranks cannot see each other wait, they say in their WAIT_WORD what they wait for. */
 const waitWord = (turn: number, part: number, shared: boolean) =>
   (turn & 63) << 24 | part + 1 << 1 | +shared;
-const returnedWord = () => -1 - callsEnded;
+const returnedWord = () => -1 - 2 * callsEnded | 0;
+const meetingWord = (meetings: number) => -2 - 2 * (meetings % 2 ** 29);
 
 let callsEnded = 0;
 /** The windows on which other processes could be left waiting by a rank that returns. */
@@ -61,6 +64,8 @@ export class Locks {
   readonly #held: Int32Array;
   readonly #alone: number;
   #waits = 0;
+  /** How many fences this rank has begun, where others cannot see that. */
+  #meetings = 0;
 
   constructor(team: Context, memory: WindowMemory) {
     this.#team = team;
@@ -109,7 +114,17 @@ export class Locks {
   }
 
   markIfHeld(): void {
-    if (this.#held.some((held) => held !== 0)) this.#publish(returnedWord());
+    if (this.#holdsAny()) this.#publish(returnedWord());
+  }
+
+  /** For a rank that is about to wait for all the others, in a fence. */
+  noteMeeting(): void {
+    if (this.#holdsAny()) this.#publish(meetingWord(this.#meetings));
+    this.#meetings++;
+  }
+
+  #holdsAny(): boolean {
+    return this.#held.some((held) => held !== 0);
   }
 
   /** `word` is what the lock was last seen as. */
@@ -117,7 +132,9 @@ export class Locks {
     const memory = this.#memory;
     const isFree = () => shared ? (word & EXCLUSIVE) === 0 : word < EXCLUSIVE;
     const become = (next: number) => word === (word = memory.swapWord(part, LOCK_WORD, word, next));
-    const take = () => become((word & ~STARVING) + (shared ? ONE : this.#alone));
+    const isShared = () => word >= ONE && (word & EXCLUSIVE) === 0;
+    const take = () =>
+      become(isShared() ? word + ONE : word & AWAITED | (shared ? ONE : this.#alone));
     for (let tries = memory.isDirect ? QUICK_TRIES : 0; tries >= 0 && !(word & STARVING); tries--) {
       if (isFree() ? take() : (become(word), false)) return;
     }
@@ -131,14 +148,16 @@ export class Locks {
     let stopWatching: (() => void) | undefined, searchAt = STUCK_AFTER;
     try {
       for (let round = 0;;) {
-        const waited = performance.now() - start, isStarving = waited > FAIR_MS;
-        const holdsBack = !isStarving && (word & STARVING) !== 0;
+        const waited = performance.now() - start;
+        const holdsBack = isFree() && (word & STARVING) !== 0 &&
+          waited < (isShared() ? HOLD_BACK_MS : FAIR_MS);
         if (isFree() && !holdsBack) {
           if (take()) return;
           continue;
         }
-        if (!become(word | (isStarving ? FLAGS : AWAITED))) continue;
-        word |= isStarving ? FLAGS : AWAITED;
+        const flags = waited > FAIR_MS ? FLAGS : AWAITED;
+        if (!become(word | flags)) continue;
+        word |= flags;
         // Nobody wakes a rank that holds back, or one in another process.
         if (holdsBack || !memory.isDirect) stopWatching ??= watch(() => false);
         else stopWatching = void stopWatching?.();
@@ -198,7 +217,14 @@ export class Locks {
     return failTogether(new MpiError("DEADLOCK", message, { rank: rankState.rank }));
   }
 
-  /** Follows holders, and what they wait for, to this rank again or to one that has returned. */
+  /** What a holder in that state has done, if it will not let go while this rank waits. */
+  #deadEndIn(state: number): string | undefined {
+    if (state === meetingWord(this.#meetings)) return "waits in window.fence()";
+    // Beside other ranks calls do not end together, so it may let go in its pool's next one.
+    return state === returnedWord() && this.#team.channel.isAllOurs ? "has returned" : undefined;
+  }
+
+  /** Follows holders, and what they wait for, to this rank again or to a dead end. */
   #failIfHopeless(part: number, shared: boolean): void {
     const search = () => {
       const states = new Map<number, number>();
@@ -210,9 +236,8 @@ export class Locks {
           if (states.has(holder)) continue;
           const state = this.#read(holder, WAIT_WORD);
           states.set(holder, state);
-          if (state === returnedWord() && this.#team.channel.isAllOurs) {
-            return [line, `rank ${this.#team.channel.worldRank(holder)} has returned`];
-          }
+          const end = this.#deadEndIn(state);
+          if (end) return [line, `rank ${this.#team.channel.worldRank(holder)} ${end}`];
           const rest = state > 0 && follow(holder, ((state & 0xffffff) >> 1) - 1, state % 2 === 1);
           if (rest) return [line, ...rest];
         }

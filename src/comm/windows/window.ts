@@ -243,6 +243,7 @@ export class MpiWindow<T extends TypedArray = TypedArray> implements Disposable 
   #enter(action: string): void {
     if (this.#team.freed) this.#checkOpen(action);
     this.#team.enter(action);
+    this.#memory.advance?.();
   }
 
   /** Begins a call. Returns the buffer's length if it needs no more checks, and otherwise 0. */
@@ -312,7 +313,10 @@ export class MpiWindow<T extends TypedArray = TypedArray> implements Disposable 
 
   #meet(name: Operation): void {
     const memory = this.#memory, call = this.#barrier ?? new Call(BARRIER, true, UINT8, NONE);
-    if (!memory.isDirect) memory.flush();
+    if (!memory.isDirect) {
+      memory.flush();
+      this.#locks.noteMeeting();
+    }
     this.#barrier = undefined;
     call.length = 0;
     runOwn(this.#team, call, undefined, name);

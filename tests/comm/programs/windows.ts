@@ -2,6 +2,8 @@
 import { type Communicator, launch, Memory } from "../../../mod.ts";
 import { pause } from "../../conformance/context.ts";
 import { expect, expectEqual, expectError } from "../../conformance/expect.ts";
+import { range } from "../../conformance/oracle.ts";
+import { run, succeeded, tempDir } from "../../support/subprocess.ts";
 
 export function lockCycle(comm: Communicator) {
   const win = comm.allocWindow(Int32Array, 1);
@@ -15,6 +17,13 @@ export function holderReturns(comm: Communicator) {
   if (comm.rank === 1) win.lock(0);
   comm.barrier();
   if (comm.rank === 0) win.lock(0, { shared: true });
+}
+
+export function holderInFence(comm: Communicator) {
+  const win = comm.allocWindow(Int32Array, 1);
+  win.fence();
+  win.lock(0);
+  win.fence();
 }
 
 export function lockTwice(comm: Communicator) {
@@ -98,7 +107,7 @@ export function starve(comm: Communicator, shared: boolean) {
   while (Atomics.load(array, 0) === 0) {
     using _lock = win.lock(0, { shared: shared && comm.rank > 0 });
     if (comm.rank === 0) Atomics.store(array, 0, 1);
-    else pause(0.2);
+    else pause(shared ? 2 + comm.rank : 0.2);
   }
   return array[0];
 }
@@ -111,12 +120,13 @@ export function lockTimesOut(comm: Communicator) {
   win.lock(0);
 }
 
-/** The MiB that the process has grown by after 40 windows of 32 MiB. */
+/** The MiB that the process has grown by after 40 windows of 32 MiB, the later ones never closed. */
 export function churn(comm: Communicator) {
   const before = Deno.memoryUsage().rss;
   for (let round = 0; round < 40; round++) {
-    using win = comm.allocWindow(Uint8Array, 2 ** 24);
+    const win = comm.allocWindow(Uint8Array, 2 ** 24);
     win.local.fill(1);
+    if (round < 20) win[Symbol.dispose]();
   }
   comm.barrier();
   return (Deno.memoryUsage().rss - before) / 2 ** 20;
@@ -142,6 +152,28 @@ export function hugePages(comm: Communicator) {
   win.local.fill(1);
   win.fence();
   return read() - before;
+}
+
+/** Under libmpi, whose memory is really freed and whose communicators run out. */
+export async function limits(comm: Communicator) {
+  using directory = tempDir();
+  const path = `${directory.path}/pipe`;
+  succeeded(await run("mkfifo", [path]));
+  using pipe = await Deno.open(path, { read: true, write: true });
+  using otherEnd = await Deno.open(path, { write: true });
+  const first = comm.allocWindow(Uint8Array, 2 ** 20), { local } = first;
+  const reading = pipe.read(local);
+  first.close();
+  const second = comm.allocWindow(Uint8Array, 2 ** 20);
+  otherEnd.writeSync(Uint8Array.of(9));
+  expectEqual([await reading, local[0], second.local.includes(9)], [1, 9, false]);
+
+  const comms = [];
+  expectError(() => range(3000).forEach(() => comms.push(comm.dup())), "MPI");
+  comms[0].free();
+  expectError(() => comm.allocWindow(Int32Array, 1), "OUT_OF_MEMORY", "communicators");
+  second.close();
+  comm.allocWindow(Int32Array, 1).close();
 }
 
 /** For a world that provides CUDA. */

@@ -4,6 +4,7 @@
 import type { Handle } from "../../../../ffi/mpi/library.ts";
 import { type Located, onHost } from "../../../core/buffers.ts";
 import { type ElementType, elementTypeOf, type TypedArray } from "../../../core/element_types.ts";
+import { MpiError } from "../../../core/errors.ts";
 import { OPEN_FILE } from "../../../calls/operations.ts";
 import type { Call, Collectives } from "../../../calls/call.ts";
 import type { MemoryPolicy } from "../../../cuda/policy.ts";
@@ -14,11 +15,11 @@ import { needsOursError } from "../collectives/refusal.ts";
 import { isSynchronous, Send, startSend } from "../send.ts";
 import { findStrangers } from "./strangers.ts";
 import { blocking as inside, deriveComm, freeComm, type LibraryComm } from "../library_comm.ts";
-import { worldRanksOf } from "../library_comm.ts";
+import { SUBSET_TAG, worldRanksOf } from "../library_comm.ts";
 import { openMpiWindow } from "../windows/open.ts";
 import type { WindowMemory, WindowShape } from "../../../calls/window_memory.ts";
 import { isWatching, watch } from "../../../runtime/progress.ts";
-import { setup } from "../../../runtime/rank_state.ts";
+import { rankState, setup } from "../../../runtime/rank_state.ts";
 import { DONE, PlainTask, type Task } from "../../../runtime/task.ts";
 import { complete, idle } from "../../../runtime/wait.ts";
 import {
@@ -35,7 +36,7 @@ import * as lib from "../library.ts";
 import { CollectiveOrder } from "../../../calls/order.ts";
 import { sendSmall, sendToSelf } from "./outbox.ts";
 import { envelope, Receive, receiveClaimed, sourceFor, tagFor } from "./receive.ts";
-import { track, Transfer } from "../requests.ts";
+import { pendingTasks, track, Transfer } from "../requests.ts";
 
 // Deno refuses -0 as an int, hence `| 0` where a caller's number has not been through that.
 
@@ -44,6 +45,17 @@ const { answer, check, message, MPI, mpi, raw, request, status } = lib;
 
 /** Whether this rank may block inside libmpi, where it can do nothing else and has no clock. */
 const mayBlock = () => timeout === Infinity && !isWatching();
+
+/** Such a receive would take one of the messages by which Open MPI makes a subset. */
+function refuseEagerReceives(comm: Handle): void {
+  const taker = pendingTasks().find((t) => t instanceof Receive && t.mayTake(comm, SUBSET_TAG));
+  if (!taker) return;
+  throw new MpiError(
+    "UNSUPPORTED",
+    `Cannot subset while ${taker.describe()} is pending: Open MPI would give it a message of its own; give the receive a tag other than ${SUBSET_TAG}, or use split`,
+    { rank: rankState.rank },
+  );
+}
 
 /** Those that are left are freed when the rank ends: MPICH has only 2048 communicators. */
 export const openChannels: Set<RawChannel> = new Set();
@@ -245,6 +257,7 @@ export class RawChannel implements Channel, LibraryComm {
     if (name === OPEN_FILE && this.hasStrangers()) {
       throw needsOursError("open a file", "every rank has a part in that; use Deno.open");
     }
+    if (derivation.among && lib.isOpenMpi()) refuseEagerReceives(comm);
     this.order.drain();
     // Only the nonblocking barrier can time out.
     if (timeout !== Infinity && !this.hasStrangers() && !derivation.among) {

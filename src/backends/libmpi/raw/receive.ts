@@ -100,6 +100,7 @@ export class Receive extends LibraryTask<Received> {
   #reserve: Reserve | undefined;
   #staged = false;
   #cancelling = false;
+  #postedOn: Handle | undefined;
   /** Known from the start if the message was claimed. */
   #from: Envelope | undefined;
 
@@ -131,9 +132,14 @@ export class Receive extends LibraryTask<Received> {
     return viewsAmong(this.#target);
   }
 
+  /** Whether libmpi could give it a message with that tag. */
+  mayTake(comm: Handle, tag: number): boolean {
+    return this.#postedOn === comm && (this.#tag === ANY || this.#tag === tag);
+  }
+
   start(comm: Handle): this {
     if (claim(comm, this.#source, this.#tag)) this.take(envelope(), takeLater);
-    else check(this.#post(comm), "recv");
+    else check(this.#post(this.#postedOn = comm), "recv");
     return track(0, this);
   }
 

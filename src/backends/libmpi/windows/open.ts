@@ -1,5 +1,7 @@
 // Making a window under libmpi: one of its windows for the elements, and one for the locks.
 
+import process from "node:process";
+import type { Handle } from "../../../../ffi/mpi/library.ts";
 import { viewAt } from "../../../../ffi/mpi/memory.ts";
 import { ALLOC_SHARED, ALLOC_WINDOW } from "../../../calls/operations.ts";
 import { NONE, packWord } from "../../../calls/signature.ts";
@@ -11,7 +13,7 @@ import { adviseWindow } from "../../../memory/window_buffers.ts";
 import { machineBytes } from "../../../memory/system_limits.ts";
 import { failJob } from "../../../runtime/job.ts";
 import { rankState } from "../../../runtime/rank_state.ts";
-import { check, job, made, MPI, mpi, placeIn } from "../library.ts";
+import { check, isOpenMpi, job, libmpi, made, MPI, mpi, placeIn } from "../library.ts";
 import { blocking, freeComm, type LibraryComm } from "../library_comm.ts";
 import { Allocation } from "./allocation.ts";
 import { reclaimWindows, unfreed } from "./reclaim.ts";
@@ -46,10 +48,40 @@ function onThisHost({ comm, rank }: LibraryComm, { lengths, type }: WindowShape)
   return { ranks, bytes: bytes[0]! };
 }
 
+/** The bytes that the ranks of a host can share. Open MPI looks at its own file system. */
+function roomFor(ranks: number): number {
+  const { state } = Deno.permissions.querySync({ name: "sys", kind: "statfs" });
+  const mayRead = Deno.permissions.querySync({ name: "read" }).state === "granted";
+  if (ranks === 1 || isOpenMpi() || state !== "granted" || !mayRead) return machineBytes();
+  try {
+    const { bavail, bsize } = process.getBuiltinModule("node:fs").statfsSync("/dev/shm");
+    return Math.min(machineBytes(), bavail * bsize);
+  } catch {
+    return machineBytes();
+  }
+}
+
+/** Collective. MPICH crashes if it runs out of communicators inside a window, but not in a `dup`. */
+function hasSpareComms(comm: Handle): boolean {
+  const spares: Handle[] = [];
+  while (spares.length < 3 && mpi.MPI_Comm_dup_with_info(comm, MPI.INFO_NULL, made.pointer) === 0) {
+    spares.push(made.handle);
+  }
+  spares.forEach(freeComm);
+  return spares.length === 3;
+}
+
 /** Collective. */
 export function openMpiWindow(channel: LibraryComm, shape: WindowShape): WindowMemory | undefined {
   const { comm, rank, size } = channel, { type, lengths, isShared, policy, exchange } = shape;
   reclaimWindows(exchange);
+  if (!isOpenMpi() && !together(shape, () => hasSpareComms(comm))) {
+    throw new MpiError(
+      "OUT_OF_MEMORY",
+      `Cannot make a window: ${libmpi.version} has run out of communicators, of which each of the ${unfreed.size} open windows takes three; close some`,
+      { rank: rankState.rank },
+    );
+  }
   const host = together(shape, () => onThisHost(channel, shape));
   if (isShared && host.ranks < size) {
     throw new MpiError(
@@ -59,7 +91,7 @@ export function openMpiWindow(channel: LibraryComm, shape: WindowShape): WindowM
     );
   }
   // A library maps what it is asked for, and the process is killed when the pages are touched.
-  if (exchange(Float64Array.of(+(host.bytes > machineBytes()))).includes(1)) return undefined;
+  if (exchange(Float64Array.of(+(host.bytes > roomFor(host.ranks)))).includes(1)) return undefined;
 
   const bytes = lengths[rank]! * type.bytes, rowBytes = padded(4 * (rowWords(size) + 1));
   const [elements, rows] = together(shape, () =>

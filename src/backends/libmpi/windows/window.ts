@@ -7,8 +7,9 @@ import { copyElements, copyOf } from "../../../core/element_types.ts";
 import type { ElementType, TypedArray } from "../../../core/element_types.ts";
 import { foldInto } from "../../../runtime/folds.ts";
 import { failJob } from "../../../runtime/job.ts";
+import { ownIo } from "../../../runtime/own_io.ts";
 import { pending } from "../../../runtime/pending.ts";
-import { watch } from "../../../runtime/progress.ts";
+import { isWatching, progress, watch } from "../../../runtime/progress.ts";
 import { DONE, PlainTask, type Task } from "../../../runtime/task.ts";
 import { idle } from "../../../runtime/wait.ts";
 import { ACCESS } from "../blocking.ts";
@@ -95,6 +96,12 @@ export class LibraryWindow implements WindowMemory, Reclaimable {
       name: "mpi",
       reason: `the one-sided calls of ${libmpi.version}, with ${atomics}`,
     };
+  }
+
+  advance(): void {
+    if (isWatching()) return void progress();
+    const { answer, status } = lib;
+    mpi.MPI_Iprobe(MPI.ANY_SOURCE, MPI.ANY_TAG, MPI.COMM_SELF, answer.pointer, status.pointer);
   }
 
   put(data: TypedArray, count: number, rank: number, offset: number): void {
@@ -190,12 +197,11 @@ export class LibraryWindow implements WindowMemory, Reclaimable {
   }
 
   flush(rank?: number): void {
-    if (rank === undefined) {
-      for (const target of this.#unflushed.keys()) this.flush(target);
-    } else {
-      this.#await(rank, mpi.MPI_Win_flush, this.#elements);
-      this.#unflushed.delete(rank);
-    }
+    if (rank === undefined) { for (const target of this.#unflushed.keys()) this.flush(target); }
+    // A flush also serves other ranks' calls, for which a rank may be looking at its own part.
+    rank ??= this.#rank;
+    this.#await(rank, mpi.MPI_Win_flush, this.#elements);
+    this.#unflushed.delete(rank);
     this.#leave(mpi.MPI_Win_sync(this.#elements.handle));
   }
 
@@ -218,8 +224,9 @@ export class LibraryWindow implements WindowMemory, Reclaimable {
     reclaimWindows(exchange);
   }
 
+  /** Emptying a view does not stop a read or write that Deno has begun on it. */
   get isUnused(): boolean {
-    return this.#isLetGo && this.#canBeEmptied();
+    return this.#isLetGo && this.#canBeEmptied() && !ownIo.isUnderWay();
   }
 
   /** A buffer that the user has transferred lives on out of reach. */
