@@ -1,62 +1,46 @@
-import { type Loaded, openLibrary } from "./loader.ts";
+import { ffiAllowed, type Loaded, openLibrary } from "./loader.ts";
+import { LINUX } from "./platforms/linux.ts";
+import { MACOS } from "./platforms/macos.ts";
+import type { Platform, Scheduler } from "./platforms/platform.ts";
+import { WINDOWS } from "./platforms/windows.ts";
 
-/** Where the C library is, on the systems that have one under a known name. */
-export const LIBC_NAMES: readonly string[] = Deno.build.os === "darwin"
-  ? ["libSystem.B.dylib"]
-  : ["libc.so.6", "libc.so"];
+const { os, target } = Deno.build;
+
+/** This operating system. */
+export const platform: Platform = os === "windows" ? WINDOWS : os === "darwin" ? MACOS : LINUX;
+
+export const LIBC_NAMES: readonly string[] = platform.libcNames;
 
 const SYMBOLS = {
   copy: { name: "memmove", parameters: ["usize", "usize", "usize"], result: "void" },
   // Returns its first argument: 30 ns, against 440 ns through Deno.UnsafePointer.
   addressOf: { name: "memset", parameters: ["buffer", "usize", "usize"], result: "usize" },
-  sched_yield: { parameters: [], result: "void" },
-  // The low half of a long, which is all that a difference needs.
-  clock: { parameters: [], result: "i32" },
-  // Linux only. The parameters are a thread (0 for the caller), a size, and a cpu_set_t*.
-  sched_getcpu: { parameters: [], result: "i32", optional: true },
-  sched_getaffinity: { parameters: ["i32", "usize", "buffer"], result: "i32", optional: true },
-  sched_setaffinity: { parameters: ["i32", "usize", "buffer"], result: "i32", optional: true },
-  // For calls that glibc has no function for: a number, a thread, a struct and two integers.
-  syscall: {
-    parameters: ["isize", "isize", "buffer", "usize", "usize"],
-    result: "i32",
-    optional: true,
-  },
 } as const satisfies Deno.ForeignLibraryInterface;
 
 let loaded: Loaded<typeof SYMBOLS> | undefined;
+let libc: Deno.DynamicLibrary<typeof SYMBOLS>["symbols"];
+let scheduler: Scheduler;
 
 /** Opens the C library on first use. */
 export function loadLibc(): Loaded<typeof SYMBOLS> {
-  return loaded ??= openLibrary("libc", LIBC_NAMES, SYMBOLS);
+  if (loaded) return loaded;
+  loaded = openLibrary("libc", LIBC_NAMES, SYMBOLS);
+  if (loaded.library) [libc, scheduler] = [loaded.library.symbols, platform.openScheduler()];
+  return loaded;
 }
 
-/** Whether a new thread could open it. It is closed again, which a test's sanitizers ask for. */
+/** Whether a new thread could open it. It leaves none open, which a test's sanitizers ask for. */
 export function canLoadLibc(): boolean {
+  // Deno's own builds cannot start on a system that lacks it.
+  if (/linux-gnu|apple-darwin|windows-msvc/.test(target)) return ffiAllowed();
   const { library } = openLibrary("libc", LIBC_NAMES, SYMBOLS);
   library?.close();
   return library !== undefined;
 }
 
-const RLIMIT_DATA = 2;
-
-/** The bytes of writable memory that `ulimit -d` allows this process. Infinity if it cannot be known. */
-export function dataLimit(): number {
-  const getrlimit = { parameters: ["i32", "buffer"], result: "i32" } as const;
-  const { library } = openLibrary("libc", LIBC_NAMES, { getrlimit }),
-    limits = new BigUint64Array(2);
-  const isKnown = library?.symbols.getrlimit(RLIMIT_DATA, limits) === 0;
-  library?.close();
-  return isKnown ? Number(limits[0]) : Infinity;
-}
-
-let libc: Deno.DynamicLibrary<typeof SYMBOLS>["symbols"];
-
 /** Whether the functions below can be called. Call this before any of them. */
 export function hasLibc(): boolean {
-  const { library } = loadLibc();
-  if (library) libc = library.symbols;
-  return library !== undefined;
+  return loadLibc().library !== undefined;
 }
 
 // A 64-bit argument stays on V8's fast path only as a bigint read from an array: 10 ns a call,
@@ -94,47 +78,24 @@ export function copyBytes(to: number, from: number, bytes: number): void {
   }
 }
 
-/** Offers this core to another thread. */
+// These are as `Scheduler` describes them.
+
 export function yieldCore(): void {
-  libc.sched_yield();
+  scheduler.yieldCore();
 }
 
-/** The processor time of all this process's threads, in µs. It wraps. */
 export function processTime(): number {
-  return libc.clock();
+  return scheduler.processTime();
 }
 
-/** The core that this thread is on, or -1 if the system does not say. */
 export function currentCore(): number {
-  return libc.sched_getcpu?.() ?? -1;
+  return scheduler.currentCore();
 }
 
-/** The numbers of sched_setattr and sched_getattr. */
-const SCHEDULING_CALLS = { x86_64: [314n, 315n], aarch64: [274n, 275n] } as const;
-const SCHED_ATTR_BYTES = 48;
+export function leaveCores(cores: readonly number[]): boolean {
+  return scheduler.leaveCores?.(cores) ?? false;
+}
 
-/** Asks for time slices of that length. Linux 6.12 and later run such a thread sooner when it wakes. */
 export function setTimeSlice(nanoseconds: number): void {
-  if (Deno.build.os !== "linux") return;
-  const [set, get] = SCHEDULING_CALLS[Deno.build.arch],
-    attributes = new Uint32Array(SCHED_ATTR_BYTES / 4);
-  const POLICY = 1, RUNTIME = 6;
-  if (libc.syscall?.(get, 0n, attributes, BigInt(SCHED_ATTR_BYTES), 0n) !== 0) return;
-  if (attributes[POLICY] !== 0) return;
-  attributes[RUNTIME] = nanoseconds;
-  libc.syscall(set, 0n, attributes, 0n, 0n);
-}
-
-const CPU_SET_BYTES = 128;
-
-/** One bit for each core that this thread may run on. Empty if the system does not say. */
-export function allowedCores(): Uint8Array<ArrayBuffer> {
-  const mask = new Uint8Array(CPU_SET_BYTES);
-  libc.sched_getaffinity?.(0, BigInt(CPU_SET_BYTES), mask);
-  return mask;
-}
-
-/** Moves this thread to one of the cores in `mask` and keeps it there. False if it cannot. */
-export function setAllowedCores(mask: Uint8Array<ArrayBuffer>): boolean {
-  return libc.sched_setaffinity?.(0, BigInt(CPU_SET_BYTES), mask) === 0;
+  scheduler.setTimeSlice?.(nanoseconds);
 }

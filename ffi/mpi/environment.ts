@@ -1,12 +1,15 @@
 import { LIBC_NAMES } from "../libc.ts";
-import { type Loaded, openLibrary } from "../loader.ts";
+import { cString, onFirstUse } from "../loader.ts";
 
-const SYMBOLS = {
+const libc = onFirstUse(LIBC_NAMES, {
   getenv: { parameters: ["buffer"], result: "pointer" },
-  setenv: { parameters: ["buffer", "buffer", /* overwrite */ "i32"], result: "i32" },
-} as const;
-
-let libc: Loaded<typeof SYMBOLS> | undefined;
+  // Windows lacks it. No libmpi is loaded there, but a launcher must still be noticed.
+  setenv: {
+    parameters: ["buffer", "buffer", /* overwrite */ "i32"],
+    result: "i32",
+    optional: true,
+  },
+});
 
 /**
  * An environment variable as libmpi will see it, so --allow-ffi serves in place of --allow-env.
@@ -15,8 +18,7 @@ let libc: Loaded<typeof SYMBOLS> | undefined;
 export function launcherVariable(variable: string): string | undefined {
   const { state } = Deno.permissions.querySync({ name: "env", variable });
   if (state !== "prompt") return state === "granted" ? Deno.env.get(variable) : undefined;
-  libc ??= openLibrary("libc", LIBC_NAMES, SYMBOLS);
-  const value = libc.library?.symbols.getenv(new TextEncoder().encode(`${variable}\0`));
+  const value = libc()?.getenv(cString(variable));
   return value ? Deno.UnsafePointerView.getCString(value) : undefined;
 }
 
@@ -26,11 +28,5 @@ export function defaultVariable(variable: string, value: string): void {
 }
 
 export function setVariable(variable: string, value: string, overwrite = true): void {
-  libc ??= openLibrary("libc", LIBC_NAMES, SYMBOLS);
-  const encoder = new TextEncoder();
-  libc.library?.symbols.setenv(
-    encoder.encode(`${variable}\0`),
-    encoder.encode(`${value}\0`),
-    +overwrite,
-  );
+  libc()?.setenv?.(cString(variable), cString(value), +overwrite);
 }

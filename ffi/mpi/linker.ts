@@ -1,5 +1,7 @@
-import { LIBC_NAMES } from "../libc.ts";
-import { type Loaded, openLibrary } from "../loader.ts";
+import { LIBC_NAMES, platform } from "../libc.ts";
+import { cString, type Loaded, openLibrary } from "../loader.ts";
+
+export { cString, fromCString } from "../loader.ts";
 
 const SYMBOLS = {
   dlopen: { parameters: ["buffer", "i32"], result: "pointer" },
@@ -9,7 +11,6 @@ const SYMBOLS = {
 } as const satisfies Deno.ForeignLibraryInterface;
 
 const RTLD_NOW = 2;
-const RTLD_GLOBAL = Deno.build.os === "darwin" ? 0x8 : 0x100;
 
 let loaded: Loaded<typeof SYMBOLS> | undefined;
 
@@ -17,17 +18,6 @@ function linker() {
   loaded ??= openLibrary("libmpi", [...LIBC_NAMES, "libdl.so.2"], SYMBOLS);
   if (!loaded.library) throw new Error(loaded.reason);
   return loaded.library.symbols;
-}
-
-/** A string as C wants it. */
-export function cString(text: string): Uint8Array<ArrayBuffer> {
-  return new TextEncoder().encode(`${text}\0`);
-}
-
-/** The string that C left in a buffer. */
-export function fromCString(bytes: Uint8Array): string {
-  const end = bytes.indexOf(0);
-  return new TextDecoder().decode(end < 0 ? bytes : bytes.subarray(0, end));
 }
 
 /**
@@ -40,7 +30,7 @@ export class GlobalLibrary {
   /** Throws the linker's own message if `path` cannot be loaded. */
   constructor(path: string) {
     const { dlopen, dlerror } = linker();
-    const handle = dlopen(cString(path), RTLD_NOW | RTLD_GLOBAL);
+    const handle = dlopen(cString(path), RTLD_NOW | platform.mpi!.RTLD_GLOBAL);
     if (!handle) {
       const reason = dlerror();
       throw new Error(reason ? Deno.UnsafePointerView.getCString(reason) : "dlopen failed");

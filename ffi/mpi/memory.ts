@@ -1,4 +1,4 @@
-import { LIBC_NAMES } from "../libc.ts";
+import { LIBC_NAMES, platform } from "../libc.ts";
 import { openLibrary } from "../loader.ts";
 
 const SYMBOLS = {
@@ -21,7 +21,8 @@ export function openNativeMemory(): NativeMemory {
 }
 
 export const PROT_READ_WRITE = 0x3;
-export const MAP_PRIVATE_ANONYMOUS_NORESERVE: number = Deno.build.os === "darwin" ? 0x1042 : 0x4022;
+export const MAP_PRIVATE_ANONYMOUS_NORESERVE: number =
+  platform.mpi?.MAP_PRIVATE_ANONYMOUS_NORESERVE ?? 0;
 
 /** An array through which any address can be passed as a buffer. Making it touches nothing. */
 export function viewAt(address: number | bigint, bytes = 1): Uint8Array<ArrayBuffer> {

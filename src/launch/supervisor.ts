@@ -1,6 +1,5 @@
 // The launcher's side of a job: it starts the threads, gives them calls, and learns how each ends.
 
-import { dataLimit } from "../../ffi/libc.ts";
 import type { LauncherBackend } from "../backends/backend.ts";
 import { openBackend } from "../backends/choose.ts";
 import { listRanks } from "../core/counts.ts";
@@ -8,7 +7,8 @@ import { describe, MpiError, summarize } from "../core/errors.ts";
 import { describeFailure, exitCodeFor } from "../core/failure_report.ts";
 import { unpackError } from "../core/packed_error.ts";
 import { after, afterRunning } from "../core/timers.ts";
-import { Control, createHeap, heapPagesUnder } from "../runtime/control.ts";
+import { Control } from "../runtime/control.ts";
+import { createJobHeap } from "../runtime/job_heap.ts";
 import type { Crew, CrewListener } from "../tasks/crew.ts";
 import type { TaskLink } from "../tasks/shared.ts";
 import type { TraceFile } from "../trace/file.ts";
@@ -86,7 +86,7 @@ export class Supervisor implements Crew {
     trace: TraceFile | undefined,
     backend: LauncherBackend,
   ) {
-    const memory = createHeap(heapPagesUnder(dataLimit(), setup.threads));
+    const memory = createJobHeap(setup.threads, setup.ffi);
     this.setup = setup;
     this.size = backend.place?.size ?? setup.threads;
     this.trace = trace;

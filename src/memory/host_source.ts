@@ -1,5 +1,4 @@
-import { addressOf, hasLibc } from "../../ffi/libc.ts";
-import { MADV_DONTNEED, MADV_HUGEPAGE, MADV_NOHUGEPAGE, madvise } from "../../ffi/madvise.ts";
+import { addressOf, hasLibc, platform } from "../../ffi/libc.ts";
 import { markAsLibraryBuffer } from "../core/library_buffers.ts";
 import type { Chunk, ChunkSource } from "./chunk_source.ts";
 import { collectGarbage } from "./collector.ts";
@@ -39,7 +38,10 @@ export class HostSource implements ChunkSource {
   #released = 0;
 
   /** Chunks of at least `hugePageBytes` are aligned to it and advised. `Infinity` declines them. */
-  constructor(private readonly hugePageBytes: number, private readonly advise = madvise) {}
+  constructor(
+    private readonly hugePageBytes: number,
+    private readonly advise = platform.adviseHugePages,
+  ) {}
 
   allocate(bytes: number): Chunk | undefined {
     // The slack is address space only: nothing touches it.
@@ -48,17 +50,15 @@ export class HostSource implements ChunkSource {
     if (!buffer) return undefined;
     const base = hasLibc() ? addressOf(new Uint8Array(buffer, 0, 1)) : 0;
     const address = slack ? Math.ceil(base / slack) * slack : base;
-    const advised = slack > 0 && this.advise(address, bytes, MADV_HUGEPAGE);
-    if (this.hugePageBytes === Infinity && base && Deno.build.os === "linux") {
-      this.advise(address, bytes, MADV_NOHUGEPAGE);
-    }
+    const advised = slack > 0 && this.advise?.(address, bytes, true);
+    if (this.hugePageBytes === Infinity && base) this.advise?.(address, bytes, false);
     const host = { buffer, byteOffset: address - base };
     return { bytes, hugePageBytes: advised ? bytes : 0, address, host };
   }
 
   /** With FFI the pages go at once. The mapping stays until no view of it is left. */
   release(chunk: Chunk, viewed: boolean): void {
-    if (chunk.address && !viewed) this.advise(chunk.address, chunk.bytes, MADV_DONTNEED);
+    if (chunk.address && !viewed) platform.discardPages(chunk.address, chunk.bytes);
     else hurryCollector(chunk.bytes);
     if (++this.#released % Math.ceil(this.maxChunks / 4) > 0) return;
     // Only a collection gives the mappings back, and only when no claim refers to their chunks.

@@ -1,4 +1,4 @@
-import { loadMadvise } from "../../ffi/madvise.ts";
+import { loadLibc, platform } from "../../ffi/libc.ts";
 
 const SETTINGS = "/sys/kernel/mm/transparent_hugepage";
 const USUAL_PAGE_BYTES = 2 * 2 ** 20;
@@ -39,10 +39,10 @@ export function statusFromSettings(read: (name: string) => string | undefined): 
 
 function findStatus(): HugePageStatus {
   const status = statusFromSettings(maySeeSettings() ? readSetting : () => undefined);
-  if (Deno.build.os !== "linux") {
+  if (!platform.adviseHugePages) {
     return { ...status, available: false, reason: "transparent huge pages need Linux" };
   }
-  const libc = loadMadvise();
+  const libc = loadLibc();
   return libc.library ? status : { ...status, available: false, reason: libc.reason };
 }
 

@@ -2,6 +2,7 @@
 // allocated it, and whoever finishes with it puts it on that thread's list. Before the heap grows
 // much, free blocks are taken from every thread, and are halved or joined to make other sizes.
 
+import { platform } from "../../ffi/libc.ts";
 import { MpiError } from "../core/errors.ts";
 import { heap, instantiate } from "./heap.ts";
 import { BLOCKS_ALLOWED, BLOCKS_USED, firstBlock, FREE_BLOCKS } from "./layout.ts";
@@ -12,7 +13,7 @@ import { BLOCKS } from "./wasm/binaries.generated.ts";
 const { words, load, store, exchange, compareExchange } = heap;
 const { thread, threads } = setup;
 const FIRST = firstBlock(threads), CAPACITY = heap.buffer.byteLength - FIRST;
-const SMALLEST = 6, LARGEST = 30;
+const SMALLEST = 6, SMALLEST_BYTES = 2 ** SMALLEST, LARGEST = 30;
 /** The heap grows to this many bytes before it is first searched for free blocks. */
 const FIRST_ALLOWANCE = 32 * 2 ** 20;
 
@@ -33,6 +34,7 @@ function newBlock(sizeClass: number, limit: number): number {
   for (;;) {
     const used = load(BLOCKS_USED), grown = used + 2 ** sizeClass;
     if (grown <= Math.min(limit, load(BLOCKS_ALLOWED) || FIRST_ALLOWANCE)) {
+      if (FIRST + grown >= committed) commitPast(FIRST + grown);
       if (compareExchange(BLOCKS_USED, used, grown) === used) return FIRST + used;
       continue;
     }
@@ -41,6 +43,25 @@ function newBlock(sizeClass: number, limit: number): number {
     if (grown <= limit) store(BLOCKS_ALLOWED, Math.min(CAPACITY, 2 * grown));
     else throw heapFull(used);
   }
+}
+
+/** How far this thread knows the heap to be usable. See job_heap.ts. */
+let committed = setup.ffi && platform.commits ? FIRST : Infinity;
+const COMMIT_BYTES = 2 ** 20;
+
+/** Folds and short copies touch a few bytes after a block, so it goes further than `end`. */
+function commitPast(end: number): void {
+  const until = Math.min(heap.buffer.byteLength, end + COMMIT_BYTES);
+  if (!platform.commits!.commit(heap.address + committed, until - committed)) {
+    throw new MpiError(
+      "OUT_OF_MEMORY",
+      `Cannot hold another message or communicator: ${platform.name} will not commit ${
+        Math.round(until / 2 ** 20)
+      } MiB to the job's shared memory; receive or free some, or enlarge the paging file`,
+      { rank: rankState.rank },
+    );
+  }
+  committed = until - SMALLEST_BYTES;
 }
 
 function heapFull(used: number): MpiError {

@@ -10,16 +10,6 @@ export interface StopCause {
 
 export const MIN_PAGES = 256;
 
-/** Each thread's V8 reserves 512 MiB for code, and kills the process if it cannot. */
-const THREAD_RESERVE_BYTES = 600 * 2 ** 20;
-
-/** The size of a heap that leaves room for the threads, and for the program, under a limit on memory. */
-export function heapPagesUnder(limitBytes: number, threads: number): number {
-  const pages = Math.floor((limitBytes - (threads + 1) * THREAD_RESERVE_BYTES) / 2 / at.PAGE_BYTES);
-  const least = Math.ceil(at.firstBlock(threads) / at.PAGE_BYTES) + 2 * MIN_PAGES;
-  return Math.min(at.MAX_PAGES, Math.max(least, pages));
-}
-
 /** Reserves a job's heap: as much address space as the system grants, up to 2 GiB. */
 export function createHeap(pages: number = at.MAX_PAGES): WebAssembly.Memory {
   try {

@@ -2,7 +2,7 @@
 // other. Linux often wakes two ranks on one core and leaves them there for tens of milliseconds,
 // and a round trip between them then takes 13 µs instead of 1.
 
-import { allowedCores, currentCore, setAllowedCores } from "../../ffi/libc.ts";
+import { currentCore, leaveCores } from "../../ffi/libc.ts";
 import { heap } from "./heap.ts";
 import { CORE, threadRecord } from "./layout.ts";
 import { setup } from "./rank_state.ts";
@@ -24,20 +24,13 @@ function otherRanksCores(): number[] {
     .map((thread) => heap.load(threadRecord(thread) + CORE) - 1);
 }
 
-function moveAwayFrom(cores: readonly number[]): boolean {
-  const allowed = allowedCores(), free = allowed.slice();
-  for (const core of cores) if (core >= 0) free[core >> 3]! &= ~(1 << (core & 7));
-  if (!setAllowedCores(free)) return false;
-  setAllowedCores(allowed);
-  announceCore();
-  return true;
-}
-
 /** Leaves this core if another rank is on it. Says whether it now has one to itself. */
 export function leaveSharedCore(now: number): boolean {
   const core = announceCore(), taken = otherRanksCores();
   if (!taken.includes(core)) return true;
   if (core < 0 || now - lastMove < MS_BETWEEN_MOVES) return false;
   lastMove = now;
-  return moveAwayFrom(taken);
+  if (!leaveCores(taken)) return false;
+  announceCore();
+  return true;
 }

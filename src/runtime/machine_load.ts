@@ -1,7 +1,7 @@
 // Whether other processes want this job's cores. If they do, each yield gives a time slice away, and
 // small calls take a hundred times as long as they do for ranks that sleep at once.
 
-import { processTime, setTimeSlice } from "../../ffi/libc.ts";
+import { platform, processTime, setTimeSlice } from "../../ffi/libc.ts";
 import { heap } from "./heap.ts";
 import { ABSTINENCE, YIELDS_FROM } from "./layout.ts";
 import { setup } from "./rank_state.ts";
@@ -14,7 +14,7 @@ const ORIGIN = performance.timeOrigin;
 /** A yield that lasts this many ms has given a time slice away. */
 const LOST_SLICE = 0.7;
 /** The kernel counts a running thread's time only at each tick, so this many ms are needed to tell. */
-const SAMPLE_MS = 12;
+const SAMPLE_MS = 3 * platform.tickMs;
 /** How many ms the ranks do without yields after a lost slice: at first, and if losses go on. */
 const LEAST_ABSTINENCE = 50, MOST_ABSTINENCE = 1600;
 

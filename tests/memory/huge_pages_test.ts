@@ -47,7 +47,7 @@ Deno.test("HostSource advises once, only whole-page chunks, and survives a refus
   const small = source.allocate(pageBytes - 256);
   assertEquals([small.host.buffer.byteLength, small.address % 256], [pageBytes - 256, 0]);
   const large = source.allocate(pageBytes);
-  assertEquals(calls, [[large.address, pageBytes, 14]]);
+  assertEquals(calls, [[large.address, pageBytes, true]]);
   assertEquals([large.address % pageBytes, large.hugePageBytes], [0, 0]);
   assert(large.host.byteOffset + pageBytes <= large.host.buffer.byteLength);
 });

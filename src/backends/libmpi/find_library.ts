@@ -1,19 +1,16 @@
 // Finds the libmpi that belongs to a launcher.
 import { dirname, join } from "node:path";
+import { platform } from "../../../ffi/libc.ts";
 import { ffiAllowed } from "../../../ffi/loader.ts";
 import { launcherVariable } from "../../../ffi/mpi/environment.ts";
 import { type Libmpi, openLibmpi } from "../../../ffi/mpi/library.ts";
 import { MpiError } from "../../core/errors.ts";
 import { detectLauncher, type Launcher, launcherProgram } from "./launcher.ts";
 
-const versioned = (stem: string, version: number) =>
-  Deno.build.os === "darwin" ? `${stem}.${version}.dylib` : `${stem}.so.${version}`;
+const versioned = (stem: string, version?: number) => platform.mpi!.fileName(stem, version);
 
 /** These say nothing of the ABI. MVAPICH 4.1 has no others. */
-const PLAIN_NAMES = [
-  versioned("libmpi", 0),
-  `libmpi.${Deno.build.os === "darwin" ? "dylib" : "so"}`,
-];
+const plainNames = () => [versioned("libmpi", 0), versioned("libmpi")];
 
 function fileNames(launcher: Launcher | undefined): string[] {
   const openMpi = [versioned("libmpi", 40)];
@@ -58,7 +55,7 @@ function ownDirectories(launcher: Launcher | undefined): string[] {
 /** Where else to look, in order. The empty string leaves it to the linker. */
 function otherDirectories(launcher: Launcher | undefined): string[] {
   const besideMpiexec = directoriesBeside(mpiexecOnPath());
-  if (launcher?.name !== "Slurm") return ["", ...besideMpiexec];
+  if (launcher?.name !== "Slurm") return ["", ...besideMpiexec, ...platform.mpi!.directories];
   // srun has no library of its own. The one that the user loaded comes before the system's.
   const loaded = launcherVariable("LD_LIBRARY_PATH")?.split(":").filter(Boolean) ?? [];
   return [...loaded, ...besideMpiexec, ""];
@@ -68,15 +65,25 @@ function candidates(launcher: Launcher | undefined): Iterable<string> {
   const chosen = launcherVariable("MPI4DENO_LIBMPI");
   if (chosen) return [chosen];
   const search = (directories: string[]) =>
-    [fileNames(launcher), PLAIN_NAMES].flatMap((names) =>
+    [fileNames(launcher), plainNames()].flatMap((names) =>
       directories.flatMap((path) => names.map((name) => join(path, name)))
     );
   return new Set([ownDirectories(launcher), otherDirectories(launcher)].flatMap(search));
 }
 
+/** Whether the linker's message says that the file is missing, and not one that it needs. */
+function isAbsent(name: string, message: string): boolean {
+  if (!/no such file/i.test(message)) return false;
+  return message.startsWith(`${name}:`) ||
+    (message.startsWith(`dlopen(${name},`) && !/Library not loaded|incompatible/.test(message));
+}
+
 /** Opens the libmpi that matches `launcher`, or throws UNSUPPORTED with all that was tried. */
 export function findLibmpi(launcher: Launcher | undefined): Libmpi {
   const refuse = (reason: string) => new MpiError("UNSUPPORTED", `Cannot load libmpi: ${reason}`);
+  if (!platform.mpi) {
+    throw refuse(`no MPI library for ${platform.name} is supported; use threads, or run under WSL`);
+  }
   if (!ffiAllowed()) throw refuse("it needs the --allow-ffi flag, with no path list");
   const failures: string[] = [];
   for (const name of candidates(launcher)) {
@@ -84,8 +91,7 @@ export function findLibmpi(launcher: Launcher | undefined): Libmpi {
       return openLibmpi(name);
     } catch (error) {
       const { message } = error as Error;
-      const absent = message.startsWith(`${name}:`) && /no such file/i.test(message);
-      failures.push(absent ? name : `${name} (${message})`);
+      failures.push(isAbsent(name, message) ? name : `${name} (${message})`);
     }
   }
   throw refuse(`tried ${failures.join(", ")}; set $MPI4DENO_LIBMPI to the library's path`);
