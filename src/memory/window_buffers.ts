@@ -1,7 +1,7 @@
 // The memory of windows. Between threads it is not cached: it must start as zeros, and a view of a
 // closed window keeps its bytes. Only the collector can tell when the last view has gone.
 
-import { MADV_HUGEPAGE, madvise } from "../../ffi/madvise.ts";
+import { platform } from "../../ffi/libc.ts";
 import { makeHostSource } from "./allocators.ts";
 import { collectGarbage } from "./collector.ts";
 import { allocatorConfig } from "./config.ts";
@@ -30,7 +30,7 @@ export function adviseWindow(address: number, bytes: number): void {
   const { available, pageBytes } = hugePageStatus();
   const start = Math.ceil(address / pageBytes), end = Math.floor((address + bytes) / pageBytes);
   if (available && end > start) {
-    madvise(start * pageBytes, (end - start) * pageBytes, MADV_HUGEPAGE);
+    platform.adviseHugePages?.(start * pageBytes, (end - start) * pageBytes, true);
   }
 }
 
