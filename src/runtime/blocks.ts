@@ -13,7 +13,7 @@ import { BLOCKS } from "./wasm/binaries.generated.ts";
 const { words, load, store, exchange, compareExchange } = heap;
 const { thread, threads } = setup;
 const FIRST = firstBlock(threads), CAPACITY = heap.buffer.byteLength - FIRST;
-const SMALLEST = 6, SMALLEST_BYTES = 2 ** SMALLEST, LARGEST = 30;
+const SMALLEST = 7, SMALLEST_BYTES = 2 ** SMALLEST, LARGEST = 30;
 /** The heap grows to this many bytes before it is first searched for free blocks. */
 const FIRST_ALLOWANCE = 32 * 2 ** 20;
 
@@ -22,7 +22,7 @@ export const FOR_MESSAGES: number = Math.floor(CAPACITY * 0.875);
 export const FOR_PROTOCOL: number = CAPACITY;
 
 interface Blocks {
-  /** A 64-byte-aligned block of unspecified contents, unless the heap is fuller than `limit`. */
+  /** A 128-byte-aligned block of unspecified contents, unless the heap is fuller than `limit`. */
   allocBlock(bytes: number, limit: number): number;
   freeBlock(block: number, bytes: number, owner: number): void;
 }

@@ -1,6 +1,6 @@
-// Byte offsets in a job's shared heap. Words that different threads write lie on different
-// 64-byte cache lines. Pages cost nothing until they are touched. The WebAssembly sources use these
-// names too.
+// Byte offsets in a job's shared heap. Words that different threads write lie 128 bytes apart, which
+// is a cache line on Apple's processors and a pair that x86 fetches together. Pages cost nothing until
+// they are touched. The WebAssembly sources use these names too.
 
 export const MAX_RANKS = 512;
 export const PAGE_BYTES = 65536;
@@ -13,23 +13,23 @@ export const STATE = 0;
 export const FAILING = 1;
 export const FAILED = 2;
 /** How many bytes of the block area have been handed out. */
-export const BLOCKS_USED = 64;
+export const BLOCKS_USED = 128;
 /** Past this many, freed blocks are reused at other sizes before more are handed out. */
-export const BLOCKS_ALLOWED = 68;
+export const BLOCKS_ALLOWED = 132;
 /** How many rank functions have returned, over all calls. */
-export const RETURNED = 128;
+export const RETURNED = 256;
 /** How many ranks have concluded the present call, and 2^16 for each of them that has no result. */
-export const CONCLUDED = 192;
+export const CONCLUDED = 384;
 /** Twice the number of ranks that have an I/O thread, and 1 more while one asks for its own. */
-export const IO_THREADS = 196;
+export const IO_THREADS = 388;
 /** Two doubles: when ranks may yield again on a busy machine, and for how many ms they have not. */
-export const YIELDS_FROM = 256;
-export const ABSTINENCE = 264;
+export const YIELDS_FROM = 512;
+export const ABSTINENCE = 520;
 /**
  * The word that a thread reads on entering the library, which is 0 while it may go on. A thread that
  * replaces another has a seat of its own, so that the other stays shut out when the heap is wiped.
  */
-export const seatWord = (seat: number): number => 320 + 4 * seat;
+export const seatWord = (seat: number): number => 640 + 4 * seat;
 export const SEATS_PER_RANK = 4;
 export const STOPPED = 1;
 export const DISMISSED = 2;
@@ -38,7 +38,7 @@ export const FAILURE_TEXT_BYTES = 65536 - FAILURE_TEXT;
 
 // One record per thread. The stride is odd in cache lines, so that records share no cache set.
 export const THREADS = 65536;
-export const THREAD_BYTES = 3072 + 64;
+export const THREAD_BYTES = 3328 + 128;
 export const threadRecord = (thread: number): number => THREADS + thread * THREAD_BYTES;
 /** Non-zero while the thread wants waking. Whoever gives it work swaps in 0 and notifies. */
 export const BELL = 0;
@@ -47,19 +47,19 @@ export const AWAITING = 2;
 /** Asleep for long, with WAIT_TEXT written. */
 export const STUCK = 4;
 /** 1 while the thread reads or writes another's memory by address. */
-export const COPYING = 64;
+export const COPYING = 128;
 /** Counts the times that the thread became STUCK. */
-export const EPOCH = 128;
+export const EPOCH = 256;
 /** 1 + the core on which the thread last had a long wait. */
-export const CORE = 132;
+export const CORE = 260;
 /** What RETURNED reads at the end of the last call that the thread has returned from. */
-export const HAS_RETURNED = 136;
+export const HAS_RETURNED = 264;
 /** Two lists of the thread's free blocks per size class: those just given back, and those at hand. */
-export const RETURNED_BLOCKS = 256;
-export const FREE_BLOCKS = 384;
+export const RETURNED_BLOCKS = 384;
+export const FREE_BLOCKS = 512;
 /** Whether the thread has been asked for the source line of its call, and its answer. */
-export const SITE_STATE = 192;
-export const SITE_TEXT = 512;
+export const SITE_STATE = 320;
+export const SITE_TEXT = 640;
 export const SITE_TEXT_BYTES = 640;
 export const WAIT_TEXT = SITE_TEXT + SITE_TEXT_BYTES;
 export const WAIT_TEXT_BYTES = THREAD_BYTES - WAIT_TEXT;

@@ -1,4 +1,5 @@
-// A cell is one cache line of a queue: an envelope, with the payload too if that is tiny.
+// A cell is one x86 cache line of a queue: an envelope, with the payload too if that is tiny. Two
+// share a longer line, but they have the same writer.
 
 export const CELL_BYTES = 64;
 
@@ -55,12 +56,12 @@ export const typeCodeOf = (head: number): number => head >> 4 & 15;
 export const eagerBytesOf = (head: number): number => head >> 8;
 
 // The block of a large message. Each side writes its own cache line of a stream's counters.
-export const TRANSFER_BYTES = 128;
+export const TRANSFER_BYTES = 256;
 /** By address: how many pieces have been claimed, and how many of them the sender has copied. */
 export const CLAIMED = 0;
 export const HELPED = 4;
 /** Streamed: how many pieces have been written, where the ring is, and how many have been read. */
 export const PRODUCED = 0;
 export const RING = 4;
-export const CONSUMED = 64;
+export const CONSUMED = 128;
 export const RING_PIECES = 8;

@@ -23,7 +23,7 @@ export const AWAITED_END = 40;
 export const WATCHING = 128;
 /** The rank's thread. */
 export const THREAD = 132;
-/** In rank 0's lane, on a line of its own: how many lanes are WATCHING. */
+/** In rank 0's lane: how many lanes are WATCHING. It changes whenever rank 0's own word does. */
 export const WATCHERS = 192;
 
 // A slot.

@@ -8,7 +8,7 @@
   ;; The base-2 logarithm of the size of a block that holds $bytes.
   (func $sizeClass (param $bytes i32) (result i32)
     (i32.sub (i32.const 32)
-      (i32.clz (i32.or (i32.sub (local.get $bytes) (i32.const 1)) (i32.const 63)))))
+      (i32.clz (i32.or (i32.sub (local.get $bytes) (i32.const 1)) (i32.const 127)))))
 
   (func (export "allocBlock") (param $bytes i32) (param $limit i32) (result i32)
     (local $sizeClass i32) (local $lists i32) (local $block i32)
