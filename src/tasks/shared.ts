@@ -18,7 +18,7 @@ export interface TaskLink {
 export const INLINE_BYTES = 32 * 1024;
 const RING_BYTES = 256 * 1024;
 /** In words. Those that different threads write lie this far apart. */
-const LINE = 16;
+const LINE = 32;
 
 /** The words that start every record. */
 export const enum Field {
@@ -136,15 +136,15 @@ const STOP_SLOTS = 16384;
 /** The queue's own words. */
 export const enum QueueWord {
   /** 1 while a rank is looking for work without sleeping, so that none need be woken. */
-  Spinning = 32,
+  Spinning = 64,
   /** Ranks sleep on the first if they have no task, and on the second if theirs are awaiting. */
-  IdleBell = 48,
+  IdleBell = 96,
   BusyBell,
   /** 1 while the launcher wants waking. */
-  LauncherBell = 64,
-  Closed = 80,
+  LauncherBell = 128,
+  Closed = 160,
   /** For each rank, how many of its batches are awaiting. */
-  Loads = 96,
+  Loads = 192,
 }
 
 export class TaskQueue extends Ring {
@@ -198,15 +198,15 @@ export class TaskQueue extends Ring {
 
 /** A mailbox's own words. */
 export const enum MailboxWord {
-  Life = 32,
+  Life = 64,
   /** The batch whose code the thread is in, or 0, and the item in it. */
   Current,
   Item,
   /** Changes whenever the thread looks for work. */
   Beat,
   /** How many loads of cargo the launcher has posted. */
-  Cargo = 48,
-  Length = 64,
+  Cargo = 96,
+  Length = 128,
 }
 
 /** The launcher ends a life only between claims, so it knows of every batch that the thread took. */
