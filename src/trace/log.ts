@@ -10,6 +10,17 @@ const LONGEST_NAME = 200;
 /** Stands for the names that there is no more room for. */
 const NO_ROOM = "span";
 
+/** x86 keeps stores in order, and loads, where arm64 may show a count before what it counts. */
+const KEEPS_ORDER = Deno.build.arch === "x86_64";
+const FENCE = new Int32Array(new SharedArrayBuffer(4));
+
+/** Nothing earlier passes an atomic store, and nothing later passes the atomic load behind it. */
+function fence(): void {
+  if (KEEPS_ORDER) return;
+  Atomics.store(FENCE, 0, 0);
+  Atomics.load(FENCE, 0);
+}
+
 /** What is known about a call beside its name and time. */
 export interface CallDetails {
   component?: string;
@@ -58,8 +69,8 @@ export class TraceLog {
 
   /** Makes this the log of the calling thread, whose clock it then keeps. */
   claim(rank: number): void {
-    this.#fields[RANK] = rank;
     this.#fields[TIME_ORIGIN] = performance.timeOrigin;
+    this.#fields[RANK] = rank;
   }
 
   /** Records the start of a call, and returns its number. */
@@ -70,7 +81,10 @@ export class TraceLog {
     this.#fields[at + NAME] = this.#numberOf(name);
     this.amend(call, details);
     this.#fields[at + START] = performance.now();
+    fence();
     this.#fields[RECORDED] = call + 1;
+    // The next call overwrites a record that only this count tells a reader to drop.
+    fence();
     return call;
   }
 
@@ -96,7 +110,9 @@ export class TraceLog {
   /** The calls that are kept, oldest first, and how many came before them. `since` is a date. */
   read(since: number): { calls: RecordedCall[]; dropped: number } {
     const recorded = this.#fields[RECORDED]!;
+    fence();
     const fields = this.#fields.slice();
+    fence();
     const lines = new TextDecoder().decode(this.#names.slice(0, fields[NAMES_LENGTH])).split("\n");
     const names: string[] = lines.slice(0, -1).map((line) => JSON.parse(line));
     // A rank that still runs may have overwritten the oldest records during the copy.
@@ -132,6 +148,7 @@ export class TraceLog {
     const used = this.#fields[NAMES_LENGTH]!;
     if (used + line.length > NAMES_BYTES) return NaN;
     this.#names.set(line, used);
+    fence();
     this.#fields[NAMES_LENGTH] = used + line.length;
     this.#nameNumbers.set(name, this.#nameNumbers.size);
     return this.#nameNumbers.size - 1;
