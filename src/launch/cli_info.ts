@@ -1,12 +1,38 @@
-import { loadLibc } from "../../ffi/libc.ts";
+import { hasLibc, loadLibc, platform } from "../../ffi/libc.ts";
 import { cudaStatus } from "../device/status.ts";
 import { hugePageStatus } from "../memory/huge_pages.ts";
+import { jobHeapBytes } from "../runtime/job_heap.ts";
+import { MAX_PAGES, MAX_RANKS, PAGE_BYTES } from "../runtime/layout.ts";
 import { libmpiStatus } from "../backends/libmpi/find_library.ts";
+
+const CORES = navigator.hardwareConcurrency;
 
 function ffi(): string {
   const libc = loadLibc();
   if (libc.library) return `available: large messages take a single copy, through ${libc.path}`;
-  return `not available: ${libc.reason}; messages go through shared memory`;
+  return `not available: ${libc.reason}; large messages take two copies`;
+}
+
+function waiting(): string {
+  if (!hasLibc()) return "ranks cannot yield without FFI, so they sleep sooner";
+  if (platform.openScheduler().leaveCores) {
+    return "ranks spin, yield, and leave a core that they share";
+  }
+  return `ranks spin and yield, but only ${platform.name} moves them between cores`;
+}
+
+/** Of a job with a rank for each core. */
+function heap(): string {
+  const ranks = Math.min(CORES, MAX_RANKS), ffi = hasLibc();
+  try {
+    const bytes = jobHeapBytes(ranks, ffi);
+    const size = `${Math.round(bytes / 2 ** 20)} MiB for ${ranks} rank${ranks === 1 ? "" : "s"}`;
+    if (platform.commits && !ffi) return `${size}, all committed at once, for want of FFI`;
+    const isFull = bytes === MAX_PAGES * PAGE_BYTES;
+    return `${size}, ${isFull ? "taken as it is used" : "cut down by a limit such as ulimit -d"}`;
+  } catch (error) {
+    return `not available: ${(error as Error).message}`;
+  }
 }
 
 function hugePages(): string {
@@ -32,8 +58,10 @@ export function describeMachine(version: string): string {
   return Object.entries({
     "mpi4deno": version,
     "Deno": `${Deno.version.deno} on ${Deno.build.target}`,
-    "Cores": navigator.hardwareConcurrency,
+    "Cores": CORES,
     "FFI": ffi(),
+    "Waiting": waiting(),
+    "Heap": heap(),
     "Huge pages": hugePages(),
     "CUDA": cuda(),
     "libmpi": libmpi(),

@@ -86,6 +86,7 @@ Deno.test("mpi4deno info says what there is, and why anything is missing", async
 
   const bare = succeeded(await runDeno(["run", ...CLI.slice(2), "info"]));
   assertEquals(bare.stdout.match(/not available: .*--allow-ffi/g).length, 4);
+  assertMatch(bare.stdout, /^Waiting +ranks cannot yield without FFI/m);
 });
 
 Deno.test("the command passes its options to the job, and the rest to the rank function", async () => {
