@@ -9,6 +9,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { STOP_SIGNALS } from "../core/stop_signals.ts";
 import { JOB_MODULE, type ResolvedJob, runJob } from "./cli_job.ts";
 import { type Job, UsageError } from "./cli_options.ts";
+import { keepInspectorShut } from "./sigusr1.ts";
 
 const CONFIG_NAMES = ["deno.json", "deno.jsonc", "package.json"];
 const PERMISSIONS = ["read", "write", "net", "env", "sys", "run", "ffi", "import"] as const;
@@ -76,6 +77,7 @@ async function runInNewProcess(job: ResolvedJob, flags: string[]): Promise<numbe
   for (const signal of STOP_SIGNALS.keys()) {
     Deno.addSignalListener(signal, () => child.kill(signal));
   }
+  keepInspectorShut();
   return (await child.status).code;
 }
 

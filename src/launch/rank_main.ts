@@ -26,6 +26,7 @@ import { trackFileHandles } from "./own_writes.ts";
 import { Parcel, sharedBuffersIn, unseal } from "../comm/parcel.ts";
 import type { Order, RankSetup, Relay, Report, RunOrder } from "./protocol.ts";
 import { listen } from "./protocol.ts";
+import { watchForListeners } from "./sigusr1.ts";
 import { ThreadEnd } from "./thread_end.ts";
 import type { RankBackend } from "../backends/backend.ts";
 import { joinBackend } from "../backends/choose.ts";
@@ -72,6 +73,7 @@ class Rank {
     this.#setup = rankSetup;
     this.#port = rankSetup.port;
     noteRealTimers();
+    watchForListeners();
     if (setup.ffi) guardTransfers();
     // Under the command, the process's own are the command's.
     Object.defineProperty(Deno, "args", { value: rankSetup.programArgs, writable: true });

@@ -23,6 +23,7 @@ import {
 import { type Parcel, unseal } from "../comm/parcel.ts";
 import type { Relay, Report } from "./protocol.ts";
 import { RankThreads } from "./rank_threads.ts";
+import { keepInspectorShut } from "./sigusr1.ts";
 import { Stragglers } from "./stragglers.ts";
 
 /** After a failure, ranks get this many ms to unwind before the caller is told without them. */
@@ -94,6 +95,7 @@ export class Supervisor implements Crew {
     this.#restart = restart;
     this.#backend = backend;
     this.#control = new Control(memory, setup.threads);
+    const releaseSignal = keepInspectorShut();
     this.#threads = new RankThreads({ ...setup, memory }, this.#control, trace?.buffers, {
       onReport: (thread, report) => this.#hear(thread, report),
       onExit: (thread, crash) => this.#onExit(thread, crash),
@@ -109,6 +111,7 @@ export class Supervisor implements Crew {
     addEventListener("unload", onUnload);
     this.#unlisten = () => {
       cancelGrace?.();
+      releaseSignal();
       signal?.removeEventListener("abort", onAbort);
       removeEventListener("unload", onUnload);
     };
