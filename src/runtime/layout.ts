@@ -83,6 +83,8 @@ const WORKSPACES = sharedModuleOf(MAX_DEVICES);
 /** Where a short copy out of the heap stops on its way. */
 export const LANDING = 0;
 export const LANDING_BYTES = 256;
+/** Stored to and loaded only for the order that this gives other accesses. */
+export const FENCE_WORD = LANDING + LANDING_BYTES + 32;
 /** The ends of the thread's queues. */
 export const QUEUE_ENDS = LANDING + LANDING_BYTES + 64;
 /** For folding: two halves, each 32 KiB and some slack. */

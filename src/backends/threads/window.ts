@@ -13,16 +13,17 @@ import { SCRATCH, scratchFoldFor } from "../../runtime/folds.ts";
 import { heap } from "../../runtime/heap.ts";
 import { copyOut, copyPartIn } from "../../runtime/heap_copy.ts";
 import { failJob, jobStopped, throwIfStopped, wake } from "../../runtime/job.ts";
-import { SCRATCH_HALF } from "../../runtime/layout.ts";
+import { FENCE_WORD, SCRATCH_HALF, workspace } from "../../runtime/layout.ts";
 import { setup } from "../../runtime/rank_state.ts";
 import { crowded } from "../../runtime/spin.ts";
 import type { Group } from "./group.ts";
 import { redeem, TICKET_NUMBERS, ticketFor } from "./tickets.ts";
 
 const { addressOf, copyBytes, yieldCore } = libc;
-const { isSameElement, rowWords, updated, WAIT_WORD } = windows;
-const { compareExchange, exchange: swap, load, store, words } = heap;
+const { isSameElement, rowWords, updated } = windows;
+const { compareExchange, exchange: swap, load, store, storeThenLoad, words } = heap;
 const { ffi } = setup;
+const FENCE = workspace(setup.thread) + FENCE_WORD | 0;
 const { set } = Uint8Array.prototype;
 
 /** What different ranks write lies this far apart: a pair of cache lines. */
@@ -172,9 +173,9 @@ class ThreadsWindow implements WindowMemory {
     return old;
   }
 
-  /** Any atomic exchange orders the accesses before it with those after it. */
+  /** On arm64 an exchange that fails orders no earlier store, so this is a store and then a load. */
   flush(): void {
-    this.swapWord(this.#group.rank, WAIT_WORD, 0, 0);
+    storeThenLoad(FENCE, 0, FENCE);
   }
 
   swapWord(rank: number, word: number, expected: number, value: number): number {
