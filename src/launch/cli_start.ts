@@ -75,7 +75,8 @@ async function runInNewProcess(job: ResolvedJob, flags: string[]): Promise<numbe
     args: ["run", ...permissions, ...flags, "--preload", preloadUrl, job.app, ...job.args],
   }).spawn();
   for (const signal of STOP_SIGNALS.keys()) {
-    Deno.addSignalListener(signal, () => child.kill(signal));
+    // On Windows the console tells the child itself, and `kill` would give it no grace.
+    Deno.addSignalListener(signal, () => Deno.build.os === "windows" || child.kill(signal));
   }
   keepInspectorShut();
   return (await child.status).code;
