@@ -14,11 +14,13 @@ const EMULATORS: Record<string, string[]> = {
 };
 
 const SUITE = "tests/conformance/main.ts", SLICE = "--depth=0";
-const FILES = "tests/io/programs/text_and_arrays.ts";
+const FILES = "tests/platforms/programs/files.ts";
 const ASSERTIONS = "--import-map=tests/support/import_map.json";
 
 /** A name, and the arguments of `deno run`. */
 function runsOn(platform: string, directory: string): [string, ...string[]][] {
+  // Under qemu the command cannot start a second Deno.
+  const forCommand = platform === "arm64" ? ["-R", "-E", "--allow-ffi"] : ["-A"];
   return [
     ["mpi4deno info", "-A", "src/launch/cli.ts", "info"],
     ["conformance with FFI", "-A", SUITE, "--ranks=2,3", SLICE],
@@ -31,7 +33,7 @@ function runsOn(platform: string, directory: string): [string, ...string[]][] {
     ["lines, ordered writes and .npy files", "-A", FILES, directory],
     ["file views", "-A", "tests/io/programs/random_views.ts", directory, "20", "2"],
     ["a pool's tasks", "-A", "examples/checksums.ts", "ffi/platforms", "2"],
-    ["the command", "-A", "src/launch/cli.ts", "-n", "2", "examples/hello.ts"],
+    ["the command", ...forCommand, "src/launch/cli.ts", "-n", "2", "examples/hello.ts"],
     ...platform === "windows"
       ? [["committed memory", "-A", "tests/platforms/programs/windows_memory.ts"]]
       : [],
@@ -50,7 +52,7 @@ for (const platform of platforms) {
     const { code, stdout, stderr, elapsedMs } = await run("nice", command, { deadlineMs });
     const seconds = (elapsedMs / 1000).toFixed(0);
     console.log(`${code === 0 ? "ok" : "FAILED"}: ${name} on ${platform} (${seconds} s)`);
-    console.log((stdout + stderr).trimEnd().replace(/^(?=.)/gm, "    "));
+    if (stdout + stderr) console.log((stdout + stderr).trimEnd().replace(/^(?=.)/gm, "    "));
     if (code !== 0) Deno.exitCode = 1;
   }
 }
