@@ -2,12 +2,17 @@
 import { type Communicator, launch } from "../../../mod.ts";
 import * as tests from "../../io/programs/text_and_arrays.ts";
 
+const NOT_UNDER_WINE: Record<string, string> = {
+  aSaveKeepsLinksAndPermissions: "Wine makes no symbolic links",
+  regionsAreWrittenWithoutTheirGaps: "Wine cannot replace a file that is open",
+};
+
 export default function main(comm: Communicator, directory: string) {
   for (const [name, test] of Object.entries(tests)) {
-    if (test === tests.default) continue;
-    if (test !== tests.aSaveKeepsLinksAndPermissions || Deno.build.os !== "windows") {
-      test(comm, `${directory}/${name}`);
-    } else if (comm.rank === 0) console.log(`${name} is skipped: Wine makes no symbolic links`);
+    if (name === "default") continue;
+    const reason = Deno.build.os === "windows" && NOT_UNDER_WINE[name];
+    if (!reason) test(comm, `${directory}/${name}`);
+    else if (comm.rank === 0) console.log(`${name} is skipped: ${reason}`);
   }
 }
 
