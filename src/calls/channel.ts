@@ -3,7 +3,7 @@
 import type { MemoryPolicy } from "../cuda/policy.ts";
 import { elementCount, type Located, onHost } from "../core/buffers.ts";
 import { type ElementType, OBJECT, type TypedArray } from "../core/element_types.ts";
-import { MpiError } from "../core/errors.ts";
+import { MpiError, type MpiErrorCode } from "../core/errors.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import type { Task } from "../runtime/task.ts";
 import type { Call, Collectives } from "./call.ts";
@@ -180,13 +180,22 @@ export function describeMatch(source: number | string, tag: number): string {
   }`;
 }
 
+/** The message that each refusal has consumed. */
+export const refusedMessages: WeakMap<object, Envelope> = new WeakMap();
+
+function refusal(from: Envelope, code: MpiErrorCode, message: string): MpiError {
+  const error = new MpiError(code, message, { rank: rankState.rank });
+  refusedMessages.set(error, from);
+  return error;
+}
+
 export function truncatedError(from: Envelope, type: ElementType, capacity: number): MpiError {
-  return new MpiError(
+  return refusal(
+    from,
     "TRUNCATED",
     `Cannot receive the message from rank ${from.source} with tag ${from.tag}: it has ${
       from.byteLength / type.bytes
     } elements and the target holds ${capacity}; pass a longer target, or ${type.name} itself`,
-    { rank: rankState.rank },
   );
 }
 
@@ -201,11 +210,11 @@ export function shrunkError(target: Located, count: number): RangeError | undefi
 
 export function wrongTypeError(from: Envelope, sent: ElementType, wanted: ElementType): MpiError {
   const name = (type: ElementType) => type === OBJECT ? "an object" : type.name;
-  return new MpiError(
+  return refusal(
+    from,
     "MISMATCH",
     `Cannot receive the message from rank ${from.source} with tag ${from.tag}: it was sent as ${
       name(sent)
     }, but rank ${rankState.rank} receives it as ${name(wanted)}; use one type on both sides`,
-    { rank: rankState.rank },
   );
 }

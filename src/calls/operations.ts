@@ -115,3 +115,6 @@ export const ALLOC_WINDOW = nameOnly("allocWindow");
 export const ALLOC_SHARED = nameOnly("allocShared");
 export const FENCE = nameOnly("window.fence");
 export const CLOSE_WINDOW = nameOnly("window.close");
+export const CHECK = nameOnly("check");
+/** The checker's round before a call. Its detail has the low half of that call's word. */
+export const GATE = nameOnly("gate");

@@ -4,7 +4,7 @@ import { ELEMENT_TYPES, type ElementType, OBJECT } from "../core/element_types.t
 import { MpiError } from "../core/errors.ts";
 import { REDUCTION_NAMES } from "../core/reductions.ts";
 import { callSite } from "../runtime/call_site.ts";
-import { type Operation, OPERATIONS } from "./operations.ts";
+import { GATE, type Operation, OPERATIONS } from "./operations.ts";
 
 /** Stands for a root, reduction or length that a call does not have. */
 export const NONE = -1;
@@ -46,6 +46,9 @@ export function describeCall(
   root = (word >>> 16) - 1,
 ): string {
   const operation = operationIn(word), type = ELEMENT_TYPES[word >> TYPE_SHIFT & 15]!;
+  if (operation === GATE) {
+    return describeCall({ word: word & ~0xffff | detail & 0xffff, length, detail });
+  }
   const reduction = detail & AVERAGED ? "avg" : REDUCTION_NAMES[(word >> REDUCTION_SHIFT & 15) - 1];
   const parts: string[] = [];
   if (operation.carriesData && type !== OBJECT) {

@@ -63,6 +63,9 @@ interface Plan {
 
 const ACTION = "make a halo";
 
+/** The parts of an array that an exchange reads and fills. Undefined if it has the wrong length. */
+export let bordersOf: (halo: GridHalo, data: Data, type: ElementType) => Plan | undefined;
+
 export class GridHalo implements Halo {
   readonly #context: Context;
   readonly #shape: readonly number[];
@@ -70,6 +73,11 @@ export class GridHalo implements Halo {
   readonly #sends: Border<Subarray>[] = [];
   readonly #targets: Border<Subarray>[] = [];
   readonly #plans = new WeakMap<Data, Plan>();
+
+  static {
+    bordersOf = (halo, data, type) =>
+      data.length === halo.#length ? halo.#plans.get(data) ?? halo.#plan(data, type) : undefined;
+  }
 
   /** Collective. */
   constructor(parent: Context, grid: Lattice, options: HaloOptions) {
