@@ -5,7 +5,7 @@ import { repoPath, runDeno, succeeded, tempDir } from "./support/subprocess.ts";
 /** A module may import from its own layer and from those after it. */
 const LAYERS = [
   "mod.ts",
-  ..."launch tasks trace comm io backends calls cuda memory device runtime core".split(" ")
+  ..."launch tasks check trace comm io backends calls cuda memory device runtime core".split(" ")
     .map((folder) => `src/${folder}/`),
   "ffi/",
 ];

@@ -8,8 +8,8 @@ export type BackendName = Channel["backend"];
 
 /** A launch or pool, as its back end sees it. */
 export interface Tenant {
-  /** Milliseconds after which a wait is warned of. */
-  readonly setup: { readonly stall: number };
+  /** `stall` is the milliseconds after which a wait is warned of. */
+  readonly setup: { readonly stall: number; readonly check: boolean };
   /** Whether its ranks are loading or in a call. */
   readonly busy: boolean;
   /** Set once it is closed. */
@@ -34,7 +34,26 @@ export interface LauncherBackend {
   abort?(error: MpiError): never;
 }
 
+/** What the checker needs to find a deadlock among ranks that share no memory. */
+export interface Soundings {
+  /** Sends text to a rank of the world. It never waits, and counts as none of the job's traffic. */
+  tell(dest: number, text: string): void;
+  /** The next text that has come. */
+  hear(): string | undefined;
+  /** Undefined while this rank has work that will end with no further call by any rank. */
+  read(): Reading | undefined;
+}
+
+export interface Reading {
+  /** Over all ranks it adds up to 0 only if nothing is on its way. */
+  readonly balance: number;
+  /** It grows with everything that this rank sends or takes in. */
+  readonly steps: number;
+}
+
 export interface RankBackend {
+  /** Left out if the back end finds deadlocks by itself, or cannot be checked. */
+  readonly soundings?: Soundings;
   /** Called again, after a reset, when a pool recovers. */
   joinWorld(policy: MemoryPolicy): Channel;
   /** Called before the rank's function, with the shared buffers in its arguments. */

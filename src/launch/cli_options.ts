@@ -14,6 +14,7 @@ Options:
   --timeout S               Seconds that one operation may wait. Default: no limit
   --grace S                 Seconds for ranks to stop after SIGINT or SIGTERM. Default: 0
   --peers ours|any          Under a launcher, whether other languages may be in the job
+  --check                   Also look for deadlocks, races and misused buffers, at a cost in time
   --tag-output              Put "[rank] " before each line of console output
   --trace FILE              Write a timeline of the calls, for Perfetto
   --config FILE             The deno.json to use. Default: the one nearest to app.ts
@@ -87,9 +88,10 @@ export function parseCommandLine(commandLine: readonly string[]): Command {
       case "peers":
         options.peers = value() as LaunchOptions["peers"];
         break;
+      case "check":
       case "tag-output":
         if (attached !== undefined) throw new UsageError(`${flag} takes no value`);
-        options.tagOutput = true;
+        options[name === "check" ? name : "tagOutput"] = true;
         break;
       case "trace":
         options.trace = value();

@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { canLoadLibc } from "../../ffi/libc.ts";
 import { readEnv } from "../../ffi/loader.ts";
+import { NEVER_WAITS_BYTES } from "../calls/channel.ts";
 import { checkInteger, describe, MpiError } from "../core/errors.ts";
 import { provideKinds } from "../core/memory_kinds.ts";
 import { checkSignal, checkTimeout } from "../core/options.ts";
@@ -42,6 +43,8 @@ export interface LaunchOptions {
   tagOutput?: boolean;
   /** Writes a timeline of every call in Chrome's trace format to this path. */
   trace?: string;
+  /** Also looks for the faults that cost time to find. Default: whether `$MPI4DENO_CHECK` is 1. */
+  check?: boolean;
   /** Hears `comm.report` while the ranks run. If it throws, they are stopped with ABORTED. */
   onReport?(value: unknown, rank: number): void;
 }
@@ -68,6 +71,7 @@ const OPTION_TYPES: Record<string, string> = {
   grace: "number",
   tagOutput: "boolean",
   trace: "string",
+  check: "boolean",
   onReport: "function",
 };
 
@@ -184,6 +188,12 @@ function stallMs(): number {
   );
 }
 
+function checksByDefault(): boolean {
+  const given = readEnv("MPI4DENO_CHECK")?.trim() || "0";
+  if (given === "0" || given === "1") return given === "1";
+  throw new RangeError(`Cannot launch: $MPI4DENO_CHECK is ${describe(given)}; set it to 1 or 0`);
+}
+
 /** Checks everything that can be checked before a thread starts. */
 export function planJob(module: unknown, options: LaunchOptions, isPool: boolean): JobSetup {
   const url = moduleUrl(module), entry = new URL(RANK_ENTRY), cores = navigator.hardwareConcurrency;
@@ -210,6 +220,10 @@ export function planJob(module: unknown, options: LaunchOptions, isPool: boolean
   if (allocConf !== undefined) parseAllocConf(allocConf);
   for (const each of [url, entry]) checkLoadable(each);
   checkDescriptors(threads, [entry, url]);
+  const check = options.check ?? checksByDefault();
+  const tuning = parseTuning(readEnv("MPI4DENO_TUNING"));
+  // Every send that is allowed to wait then does.
+  if (check) tuning.eager_bytes = NEVER_WAITS_BYTES;
   return {
     entry: RANK_ENTRY,
     module: url.href,
@@ -219,7 +233,8 @@ export function planJob(module: unknown, options: LaunchOptions, isPool: boolean
     ffi: canLoadLibc(),
     timeout,
     stall: stallMs(),
-    tuning: parseTuning(readEnv("MPI4DENO_TUNING")),
+    check,
+    tuning,
     provided: kindsFor(options.memoryAllocKinds),
     allocConf,
     tagOutput: options.tagOutput ?? false,

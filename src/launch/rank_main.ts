@@ -3,6 +3,7 @@
 
 import { argv } from "node:process";
 import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
+import type { Checker } from "../check/checker.ts";
 import { MemoryPolicy } from "../cuda/policy.ts";
 import { type Communicator, createCommunicator } from "../comm/communicator.ts";
 import { Context } from "../comm/context.ts";
@@ -62,6 +63,7 @@ class Rank {
   #exports: Record<string, unknown> | undefined;
   /** What only a pool's ranks need. */
   #pooled: PoolRank | undefined;
+  #checker: Checker | undefined;
   #isInCall = false;
   #hasReported = false;
   /** The job was stopped for a rank lost in a task, so a failure here would otherwise go untold. */
@@ -164,6 +166,9 @@ class Rank {
     const { tagOutput, trace, backend } = this.#setup, { rank } = rankState;
     if (tagOutput) (await import("./tag_output.ts")).tagOutput(rank);
     if (trace) (await import("../trace/calls.ts")).traceCalls(trace, rank, backend);
+    if (setup.check) {
+      this.#checker = new (await import("../check/checker.ts")).Checker(this.#backend);
+    }
     if (this.#setup.isPool) {
       this.#pooled = new (await import("../tasks/pool_rank.ts")).PoolRank();
       await trackFileHandles([RANK_ENTRY, module]);
@@ -187,6 +192,7 @@ class Rank {
       this.#context.connect(this.#backend.joinWorld(this.#context.policy));
     }
     this.#backend.beginCall?.(sharedBuffersIn(args));
+    this.#checker?.beginCall(this.#context);
     const call = () => main(this.#world, ...unseal(args) as unknown[]);
     const value = await (this.#pooled ? this.#pooled.beginCall(call) : call());
     // A rejection that nobody handled is reported only on the next turn.
@@ -198,6 +204,7 @@ class Rank {
     if (isDismissed()) return;
     endCallHooks();
     throwUnseenFailure();
+    this.#checker?.endCall();
     const pending = newlyPendingRequests();
     this.#backend.endCall(last);
     warnOf("returned with requests pending", pending);

@@ -9,6 +9,7 @@ import { unpackError } from "../core/packed_error.ts";
 import { after, afterRunning } from "../core/timers.ts";
 import { Control } from "../runtime/control.ts";
 import { createJobHeap } from "../runtime/job_heap.ts";
+import { suggestCheck } from "../runtime/warnings.ts";
 import type { Crew, CrewListener } from "../tasks/crew.ts";
 import type { TaskLink } from "../tasks/shared.ts";
 import type { TraceFile } from "../trace/file.ts";
@@ -340,7 +341,7 @@ export class Supervisor implements Crew {
       const late = this.#backend.place ? [] : this.#control.stillInCall();
       const who = late.length > 0 ? `: ${listRanks(late)} had not returned` : "";
       const message = `The call of ${name} took more than ${ms} ms${who}`;
-      this.stop(new MpiError("TIMEOUT", message, { rank: late[0] }));
+      this.stop(new MpiError("TIMEOUT", message + suggestCheck(this.setup), { rank: late[0] }));
     });
   }
 

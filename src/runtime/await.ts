@@ -2,7 +2,7 @@
 
 import { holdEventLoop, isEventLoopHeld, nextTurn } from "../core/timers.ts";
 import { callSite, captureStack } from "./call_site.ts";
-import { declareStuck, STUCK_AFTER } from "./deadlock.ts";
+import { declareStuck, lookout, STUCK_AFTER } from "./deadlock.ts";
 import { heap } from "./heap.ts";
 import { isDismissed, throwIfStopped } from "./job.ts";
 import { AWAITING, BELL, threadRecord } from "./layout.ts";
@@ -69,6 +69,7 @@ export function beginAwait(): Error | undefined {
 /** Keeps operations advancing in the background until the waiter is removed or rejected. */
 export function addWaiter(waiter: Waiter): void {
   waiters.add(waiter);
+  lookout.posted?.begin(performance.now());
   if (driving) Atomics.notify(heap.words, bell);
   else void drive();
 }
@@ -108,7 +109,7 @@ const AWAITED: Waitable = {
     const more = waiters.size > 3 ? `, and ${waiters.size - 3} more` : "";
     return `an await of ${[...named].join(", and of ")}${more}`;
   },
-  missingRanks: () => [],
+  missingRanks: () => [...waiters.values().take(3).flatMap((waiter) => waiter.missingRanks())],
   site: "",
 };
 
@@ -126,7 +127,10 @@ async function drive(): Promise<void> {
       // As for a blocking wait, the first nap makes up for a wake-up that may have been missed.
       const span = Math.min(expire(), isWatching() ? 1 : quietTurns < 2 ? 20 : Infinity);
       if (waiters.size === 0) break;
-      if (moved || (isWatching() && quietTurns < EAGER_TURNS)) {
+      if (lookout.posted?.isStill(performance.now())) {
+        release = void release?.();
+        if (!isEventLoopHeld()) lookout.posted.report(AWAITED);
+      } else if (moved || (isWatching() && quietTurns < EAGER_TURNS)) {
         await nextTurn();
         continue;
       }

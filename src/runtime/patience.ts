@@ -5,6 +5,7 @@ import { MpiError } from "../core/errors.ts";
 import { callSite } from "./call_site.ts";
 import { rankState, setup } from "./rank_state.ts";
 import type { Waitable } from "./task.ts";
+import { suggestCheck } from "./warnings.ts";
 
 const { timeout, stall } = setup;
 
@@ -26,7 +27,7 @@ export function runningTime(now: number = performance.now()): number {
 function describeWait(subject: Waitable): string {
   const missing = subject.missingRanks();
   const who = missing.length > 0 ? `: ${listRanks(missing)} had not arrived` : "";
-  return `in ${subject.describe()}${subject.site ?? callSite()}${who}`;
+  return `in ${subject.describe()}${subject.site ?? callSite()}${who}${suggestCheck(setup)}`;
 }
 
 /** The clock of one wait. */

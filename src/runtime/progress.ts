@@ -49,6 +49,10 @@ export function isWatching(): boolean {
   return outside.size > 0;
 }
 
+export function countWatched(): number {
+  return outside.size;
+}
+
 /** Runs `step` in the next `progress`, when no transport is in the middle of anything. */
 export function defer(step: () => void): void {
   deferred.push(step);

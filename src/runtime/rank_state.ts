@@ -17,6 +17,8 @@ export interface ThreadSetup {
   readonly timeout: number;
   /** Milliseconds after which a wait is warned of. */
   readonly stall: number;
+  /** Whether the checker watches this job. */
+  readonly check: boolean;
   readonly tuning: Tuning;
   /** Shared. The launcher sets it to 1 when its signal fires and the ranks have time to stop. */
   readonly stopRequest?: Int32Array;
@@ -31,6 +33,7 @@ export const setup: ThreadSetup = workerData?.mpi4deno ??
     ffi: false,
     timeout: Infinity,
     stall: Infinity,
+    check: false,
     tuning: DEFAULT_TUNING,
   };
 

@@ -2,7 +2,7 @@
 //
 //     for (let round = 0; !ready();) round = idle(round, subject);
 
-import { declareStuck, STUCK_AFTER } from "./deadlock.ts";
+import { declareStuck, lookout, STUCK_AFTER } from "./deadlock.ts";
 import { heap } from "./heap.ts";
 import { failJob } from "./job.ts";
 import { ASLEEP, AWAITING, BELL, threadRecord } from "./layout.ts";
@@ -60,6 +60,10 @@ export function idle(round: number, subject: Waitable): number {
   const now = performance.now();
   if (round === 0) patience.start(now);
   const span = patience.check(subject, now);
+  if (setup.check) {
+    if (round === 0) lookout.posted?.begin(now);
+    if (lookout.posted?.isStill(now)) lookout.posted.report(subject);
+  }
   if (moved) return round >= ARMED ? wakeUp(now) : RESTART;
   if (round >= ARMED) {
     if (sleep(round - ARMED + 1, span, now, subject)) return wakeUp(performance.now());

@@ -2,6 +2,11 @@ import { rankState } from "./rank_state.ts";
 
 const NAMED = 10;
 
+/** A further line for the report of a long wait. */
+export function suggestCheck({ check }: { readonly check: boolean }): string {
+  return check ? "" : "\n  Run with --check, or check: true, to look for the cause";
+}
+
 /** Things to warn of: the first few by name, and how many there are. */
 export class Tally {
   readonly #named: string[] = [];

@@ -4,6 +4,8 @@
 import { ANY, describeMatch } from "../../calls/channel.ts";
 import { describeCall } from "../../calls/signature.ts";
 import { after } from "../../core/timers.ts";
+import { suggestCheck } from "../../runtime/warnings.ts";
+import type { Tenant } from "../backend.ts";
 
 /** The calls that have no signature, by a word that no signature has. */
 export const SEND = 2 ** 32, RECV = SEND + 1, LEAVE = SEND + 2, ACCESS = SEND + 3;
@@ -40,7 +42,8 @@ export class Blocking {
   }
 
   /** Warns once of each call that lasts `stall` ms. It counts ticks, so a suspension adds none. */
-  watch(rank: number, stall: number, isOver: () => boolean): void {
+  watch(rank: number, setup: Tenant["setup"], isOver: () => boolean): void {
+    const { stall } = setup;
     if (stall === Infinity) return;
     const TICKS = 8, { record } = this;
     const look = (seen: number | undefined, ticks: number) => {
@@ -48,7 +51,9 @@ export class Blocking {
       const call = this.isInside && record[WORD] !== LEAVE ? record[CALLS] : undefined;
       ticks = call !== undefined && call === seen ? ticks + 1 : 0;
       if (ticks === TICKS) {
-        const what = `has waited for ${stall / 1000} s in ${this.#describe()}`;
+        const what = `has waited for ${stall / 1000} s in ${this.#describe()}${
+          suggestCheck(setup)
+        }`;
         console.warn(`mpi4deno: warning: rank ${rank} ${what}`);
       }
       after(stall / TICKS, () => look(call, ticks));

@@ -82,7 +82,7 @@ export class MpiProcess {
       const job = { library: libmpi.path, ...this.#host, ...this.#arrange(peers), serial, left };
       const tenant = start({ ...job, blocking: this.#blocking.record });
       this.#present = { tenant, isPool, left };
-      this.#blocking.watch(this.place.rank, tenant.setup.stall, () => Atomics.load(left, 0) !== 0);
+      this.#blocking.watch(this.place.rank, tenant.setup, () => Atomics.load(left, 0) !== 0);
       return tenant;
     });
     this.#queue = admitted.catch(() => {});

@@ -17,6 +17,7 @@ export async function joinJob(): Promise<RankBackend> {
     await (job.duplicates ? import("./checked/rank.ts") : import("./raw/rank.ts"));
   let checkArgs: (() => void) | undefined;
   return {
+    soundings: backend.soundings,
     joinWorld: backend.joinWorld,
     beginCall(shared): void {
       checkArgs = size > 1 && shared.length > 0 ? watchSharedArgs(shared) : undefined;

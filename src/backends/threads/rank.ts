@@ -1,6 +1,6 @@
 // A rank's part in the threads back end: joining the world, and ending a call together.
 
-import { RETURNED_TEXT } from "../../runtime/deadlock.ts";
+import { RETURNED_TEXT } from "../../runtime/deadlock_report.ts";
 import { control, heap } from "../../runtime/heap.ts";
 import { HAS_RETURNED, RETURNED, threadRecord } from "../../runtime/layout.ts";
 import { transport } from "../../runtime/progress.ts";

@@ -18,6 +18,8 @@ export const enum Kind {
   Query,
   /** Asks for the data of a long message. */
   Pull,
+  /** A piece of the checker's text. */
+  Sounding,
 }
 
 /** The header, in ints. */

@@ -26,6 +26,9 @@ export const traffic = {
   /** Frames sent less frames received, apart from pulls and those that end a call. */
   balance: 0,
   hasReturned: false,
+  /** How many of those were queries and soundings, which bring no call nearer to its end. */
+  idleSent: 0,
+  idleReceived: 0,
 };
 
 const siteIn = (query: Frame) =>
@@ -94,6 +97,7 @@ export class Lane {
     frame.put(0, site, UINT8);
     frame.ints[At.Bytes] = site.length;
     frame.ints[At.Tally] = linkTo(this.worldRank(peer)).received;
+    traffic.idleSent++;
     this.tell(peer, Kind.Query);
   }
 

@@ -5,6 +5,7 @@ import { At, type Frame, Kind } from "./frame.ts";
 import { disagree, ENDING_LANE, Lane, traffic, waitsInVain } from "./lane.ts";
 import { arrivalOf } from "./mailbox.ts";
 import { discard } from "./receive.ts";
+import { takeSounding } from "./soundings.ts";
 import { answerPull } from "./transfers.ts";
 
 const FREED = "freed the communicator";
@@ -57,6 +58,10 @@ export function deliver(frame: Frame): boolean {
     answerPull(frame.ints[At.Label]!);
     return false;
   }
+  if (kind === Kind.Sounding) {
+    takeSounding(frame);
+    return false;
+  }
   const id = frame.ints[At.Lane]!, lane = laneOf(id);
   if (id !== ENDING_LANE) traffic.balance--;
   if (kind === Kind.Round) {
@@ -64,6 +69,7 @@ export function deliver(frame: Frame): boolean {
     return lane.hear(frame);
   }
   if (kind === Kind.Query) {
+    traffic.idleReceived++;
     if (lane === undefined && waitsInVain(frame)) throw disagree(FREED, "", frame);
     lane?.answer(frame);
     return false;

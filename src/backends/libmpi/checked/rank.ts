@@ -2,7 +2,7 @@
 
 import { BasicCollectives } from "../../../calls/basic/component.ts";
 import { Call } from "../../../calls/call.ts";
-import { RETURNED_TEXT } from "../../../runtime/deadlock.ts";
+import { RETURNED_TEXT } from "../../../runtime/deadlock_report.ts";
 import { pending } from "../../../runtime/pending.ts";
 import { watch } from "../../../runtime/progress.ts";
 import { dropPendingReceives } from "../../../runtime/request.ts";
@@ -15,6 +15,7 @@ import { agreeOn, CheckedChannel, derivedChannels } from "./channel.ts";
 import { queryLateRanks } from "./collectives.ts";
 import { ENDING_LANE, traffic, WORLD_LANE } from "./lane.ts";
 import { deliver, dropMessages, lanes, openLane, warnOfDropped } from "./lanes.ts";
+import { soundings } from "./soundings.ts";
 import { isTransferring } from "./transfers.ts";
 import { closeWire, DATA, isSending, pollWire, wire } from "./wire.ts";
 
@@ -63,6 +64,7 @@ function endCall(): void {
 }
 
 export const backend: RankBackend = {
+  soundings,
   joinWorld(policy) {
     ending.offer(policy, new BasicCollectives(ending));
     ending.collectives.subject = RETURNED;

@@ -2,6 +2,7 @@
 // has, so it is given only a few for any one peer. A send beyond those waits until it is pulled.
 
 import type { ElementType, TypedArray } from "../../../core/element_types.ts";
+import { setup } from "../../../runtime/rank_state.ts";
 import { withCount } from "../datatypes.ts";
 import { largestTag, mpi, raw, request } from "../library.ts";
 import { LibraryTask, track } from "../requests.ts";
@@ -41,9 +42,16 @@ const outgoing: Gate[] = [], incoming: Gate[] = [];
 const unpulled = new Map<number, () => void>();
 let lastTag = 0, unfinished = 0;
 
+/** How many transfers this rank has begun to fetch, has fetched, and has finished sending. */
+export const transfers = { fetching: 0, fetched: 0, sent: 0 };
+
 /** One request of libmpi, on behalf of a send or receive. */
-class Leg extends LibraryTask<void> {
-  constructor(readonly gate: Gate, readonly owner: LibraryTask<unknown>) {
+export class Leg extends LibraryTask<void> {
+  constructor(
+    readonly gate: Gate,
+    readonly owner: LibraryTask<unknown>,
+    readonly isFetch: boolean,
+  ) {
     super();
     gate.active++;
   }
@@ -54,6 +62,8 @@ class Leg extends LibraryTask<void> {
 
   ended(code: number): void {
     unfinished--;
+    if (this.isFetch) transfers.fetched++;
+    else transfers.sent++;
     this.gate.vacate();
     this.owner.ended(code);
   }
@@ -71,8 +81,10 @@ export function consign(
   isSynchronous: boolean,
 ): number {
   const gate = outgoing[dest] ??= new Gate(), tag = lastTag = lastTag % LARGEST_TAG + 1;
+  // Under the checker every send that may wait does, so one that has ended has been fetched.
+  const waits = isSynchronous || setup.check;
   const start = () =>
-    track(startSend(data, count, type, dest, tag, DATA, isSynchronous), new Leg(gate, owner));
+    track(startSend(data, count, type, dest, tag, DATA, waits), new Leg(gate, owner, false));
   unfinished++;
   if (gate.active >= AT_ONCE) unpulled.set(tag, start);
   else start();
@@ -94,7 +106,7 @@ export function fetch(owner: LibraryTask<unknown>, wanted: Consignment, landing:
       type,
       (n, datatype) => mpi.MPI_Irecv(raw(landing), n, datatype, from, tag, DATA, request.pointer),
     );
-    track(code, new Leg(gate, owner));
+    track(code, new Leg(gate, owner, true));
     if (dataTag > 0) return;
     const { ints } = wire.draft.frame;
     ints[At.Kind] = Kind.Pull;
@@ -103,6 +115,7 @@ export function fetch(owner: LibraryTask<unknown>, wanted: Consignment, landing:
     transmit(from);
   };
   unfinished++;
+  transfers.fetching++;
   if (gate.active < AT_ONCE) start();
   else gate.waiting.push(start);
 }

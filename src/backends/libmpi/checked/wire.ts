@@ -199,6 +199,14 @@ export function pollWire(): boolean {
   return moved;
 }
 
+/** How many frames this rank has sent to others and taken from them. Each count wraps at 32 bits. */
+export function framesPassed(): number {
+  return links.reduce(
+    (sum, link) => link ? sum + (link.sent >>> 0) + (link.received >>> 0) : sum,
+    0,
+  );
+}
+
 export const isSending = (): boolean => busy.length > 0;
 
 /** Stops listening. Frames that are still in flight are left to libmpi, with their memory. */

@@ -1,0 +1,66 @@
+// The checker: it wraps the library's public methods and each communicator's channel. Only a rank of
+// a checked job loads this folder, so the others pay nothing.
+
+import type { RankBackend } from "../backends/backend.ts";
+import type { Context } from "../comm/context.ts";
+import { MpiError } from "../core/errors.ts";
+import { lookout } from "../runtime/deadlock.ts";
+import { clock } from "./clock.ts";
+import { ungated, unwatched, watchContexts } from "./contexts.ts";
+import { addUp, conveneCouncil } from "./council.ts";
+import { watchFiles } from "./files.ts";
+import { watchKinds } from "./kinds.ts";
+import { auditRest, countUnaudited } from "./ledger.ts";
+import { TreeLookout } from "./lookout.ts";
+import { watchMessages } from "./messages.ts";
+import { closeNotes, openNotes } from "./notes.ts";
+import { refuseForgotten, watchFreeing } from "./obligations.ts";
+import { watchRequests } from "./requests.ts";
+import { findUnreceived, forgetRoutes, messages } from "./routes.ts";
+
+export class Checker {
+  readonly #backend: RankBackend;
+  #council: Context | undefined;
+  #lookout: TreeLookout | undefined;
+
+  /** Make it before this thread's first communicator. */
+  constructor(backend: RankBackend) {
+    this.#backend = backend;
+    watchContexts();
+    watchKinds();
+    watchFreeing();
+    watchRequests();
+    watchMessages();
+    watchFiles();
+  }
+
+  /** Collective, before the rank's function. */
+  beginCall(world: Context): void {
+    const { soundings } = this.#backend, { rank, size } = world;
+    if (world.channel.backend === "mpi" && !soundings) {
+      throw new MpiError(
+        "UNSUPPORTED",
+        'Cannot check: every rank must be mpi4deno\'s, but the job has others or says peers: "any"; run it without check',
+      );
+    }
+    // A pool's failed call frees every communicator but the world.
+    if (!this.#council || this.#council.freed) {
+      this.#council = unwatched(() => conveneCouncil(world, ungated(world)));
+      clock.reset(size);
+    }
+    forgetRoutes();
+    openNotes(this.#council.channel);
+    lookout.posted = this.#lookout ??= soundings && new TreeLookout(soundings, rank, size);
+  }
+
+  /** Collective, once the rank's function has returned. */
+  endCall(): void {
+    const council = this.#council!;
+    refuseForgotten();
+    const [unreceived = 0, unaudited = 0] = addUp(council, messages.balance, countUnaudited());
+    lookout.posted = undefined;
+    if (unaudited > 0) auditRest(council);
+    if (unreceived > 0) throw findUnreceived(council, unreceived);
+    closeNotes();
+  }
+}

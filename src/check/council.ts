@@ -1,0 +1,59 @@
+// The checker's own collectives.
+
+import { Call, type Collectives } from "../calls/call.ts";
+import { ALLREDUCE, ALLTOALLV, CHECK } from "../calls/operations.ts";
+import { NONE } from "../calls/signature.ts";
+import { runOwn } from "../comm/collectives.ts";
+import type { Context } from "../comm/context.ts";
+import { derive } from "../comm/derive.ts";
+import type { Pieces } from "../comm/options.ts";
+import type { Located } from "../core/buffers.ts";
+import { deserialize } from "../core/deserialize.ts";
+import { FLOAT64, OBJECT } from "../core/element_types.ts";
+import { ASSERTED_KEY } from "../core/memory_kinds.ts";
+import { builtinReduction } from "../core/reductions.ts";
+import { serializeEach } from "../core/serialize.ts";
+import { RETURNED_TEXT } from "../runtime/deadlock_report.ts";
+
+/** Waits that are not the user's never time out. `text` stands for them in a deadlock's report. */
+function patiently(next: Collectives<Located>, text: string): Collectives<Located> {
+  return {
+    start: (call) => next.start(Object.assign(call, { patient: true, describe: () => text })),
+  };
+}
+
+/** Collective. The checker's duplicate of the world, where ranks meet once they have returned. */
+export function conveneCouncil(world: Context, ungated: Collectives<Located>): Context {
+  const { collectives } = world, info = { [ASSERTED_KEY]: "mpi,system" };
+  world.collectives = patiently(ungated, "the checker's start; give every rank the same check");
+  try {
+    const council = derive(world, { name: CHECK, color: 0, info })!;
+    council.collectives = patiently(council.collectives, RETURNED_TEXT);
+    return council;
+  } finally {
+    world.collectives = collectives;
+  }
+}
+
+/** Collective. */
+export function addUp(context: Context, ...values: number[]): number[] {
+  const call = new Call(ALLREDUCE, true, FLOAT64, NONE), sums = Float64Array.from(values);
+  call.reduction = builtinReduction("sum");
+  call.length = sums.length;
+  runOwn(context, call, call.output = sums, CHECK);
+  return [...sums];
+}
+
+/** Collective. Gives rank r `values[r]`, and returns what each rank has given this one. */
+export function swap<T>(context: Context, values: readonly T[]): T[] {
+  const call = new Call(ALLTOALLV, true, OBJECT, NONE), [bytes, sendCounts] = serializeEach(values);
+  call.sendCounts = sendCounts;
+  const { data, counts } = runOwn(context, call, bytes, CHECK) as Pieces<Uint8Array>;
+  let start = 0;
+  return counts.map((count) => deserialize(data.subarray(start, start += count)) as T);
+}
+
+/** Collective. What each rank has given. */
+export function share<T>(context: Context, value: T): T[] {
+  return swap(context, new Array<T>(context.size).fill(value));
+}

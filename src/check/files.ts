@@ -1,0 +1,116 @@
+// The calls of a file, as the checker watches them.
+
+import { Communicator } from "../comm/communicator.ts";
+import { type Access, isContiguous, offsetOf } from "../core/layout.ts";
+import { encodeText } from "../io/lines.ts";
+import { type FileView, ParallelFile } from "../io/parallel_file.ts";
+import { checkAccess, checkView, type View, wholeFile } from "../io/view.ts";
+import { selectionIn } from "../memory/region.ts";
+import { clock } from "./clock.ts";
+import { keepingChannel, newestContext } from "./contexts.ts";
+import { end, Ledger } from "./ledger.ts";
+import { seeAllOf } from "./obligations.ts";
+import { filled, read, type Reader } from "./operands.ts";
+import type { UserCall } from "./user_call.ts";
+import { replaceMethod, type Verb, watchMethods } from "./wrapping.ts";
+
+/** The ranks take turns to judge stripes of this many bytes. */
+const STRIPE_BYTES = 2 ** 20;
+
+const files = new WeakMap<ParallelFile, { readonly ledger: Ledger; view: View }>();
+
+/** For a write that has been accepted. */
+function accessOf(view: View, position: unknown, data: unknown): Access {
+  const buffer = selectionIn(
+    "check",
+    "the data",
+    typeof data === "string" ? encodeText("check", data) : data,
+  );
+  return checkAccess("check", view, position as number, buffer, true);
+}
+
+function record(ledger: Ledger, call: UserCall, access: Access, begun = clock.now()) {
+  const { layout, begin, end } = access, { size } = ledger.context;
+  if (begin === end) return undefined;
+  const low = offsetOf(layout, begin), high = offsetOf(layout, end - 1) + 1;
+  const first = Math.floor(low / STRIPE_BYTES), stripes = Math.ceil(high / STRIPE_BYTES) - first;
+  const judges = Array.from({ length: Math.min(stripes, size) }, (_, i) => (first + i) % size);
+  const runs = isContiguous(access) ? undefined : access;
+  return ledger.record({ call, manner: "writes", part: 0, low, high, runs, judges }, begun);
+}
+
+const written: Reader = (args) => read(args, 1), readInto: Reader = (args) => filled(args, 1);
+
+const writeAlone: Verb<ParallelFile>["run"] = (file, invoke, [position, data], call) => {
+  const { ledger, view } = files.get(file)!, result = invoke();
+  const touch = record(ledger, call, accessOf(view, position, data));
+  call.whenSeen(() => end([touch]));
+  return result;
+};
+
+/** The rounds inside a collective write order it before what follows, but not its ranks' parts. */
+function writeTogether(
+  accessIn: (view: View, args: readonly unknown[], result: unknown) => Access,
+): Verb<ParallelFile>["run"] {
+  return (file, invoke, args, call) => {
+    const { ledger, view } = files.get(file)!, begun = clock.now(), ended = clock.tick();
+    const result = invoke(), touch = record(ledger, call, accessIn(view, args, result), begun);
+    if (touch) touch.ended = ended;
+    return result;
+  };
+}
+
+export function watchFiles(): void {
+  const { prototype } = ParallelFile, isRemembered = true, givesRequest = true;
+  replaceMethod(Communicator.prototype, "openFile", (_comm, invoke, [path]) => {
+    const file = invoke() as ParallelFile;
+    const ledger = new Ledger(newestContext(), {
+      name: (_part, byte) => `byte ${byte} of "${path}"`,
+      advice: "give each rank bytes of its own, or put a sync or a message between the writes",
+    });
+    files.set(file, { ledger, view: wholeFile() });
+    return file;
+  });
+  watchMethods<ParallelFile>(prototype, "file.", {
+    readAt: { operands: readInto },
+    readAtAll: { operands: readInto },
+    ireadAt: { operands: readInto, givesRequest },
+    writeAt: { operands: written, isRemembered, run: writeAlone },
+    iwriteAt: { operands: written, givesRequest, run: writeAlone },
+    writeAtAll: {
+      operands: written,
+      isRemembered,
+      run: writeTogether((view, [position, data]) => accessOf(view, position, data)),
+    },
+    writeOrdered: {
+      operands: (args) => read(args, 0),
+      isRemembered,
+      run: writeTogether((_view, [data], start) => accessOf(wholeFile(), start, data)),
+    },
+  });
+  replaceMethod<ParallelFile>(prototype, "setView", (file, invoke, [view]) => {
+    invoke();
+    files.get(file)!.view = checkView("check", view as FileView);
+  });
+  for (const name of ["sync", "close"]) {
+    replaceMethod<ParallelFile>(prototype, name, (file, invoke, _args, method) => {
+      const { ledger } = files.get(file)!, { context } = ledger;
+      if (context.freed) return invoke();
+      keepingChannel(context, () => {
+        try {
+          invoke();
+        } finally {
+          seeAllOf(file, method);
+        }
+        ledger.audit();
+      });
+    });
+  }
+  replaceMethod<ParallelFile>(prototype, Symbol.dispose, (file, invoke, _args, method) => {
+    try {
+      invoke();
+    } finally {
+      seeAllOf(file, method);
+    }
+  });
+}

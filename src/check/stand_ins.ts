@@ -1,0 +1,87 @@
+// A request fills a stand-in, and the program's buffer only as it ends. Until then nothing but the
+// program writes to that buffer, so any change to it is the program's, even one that a message would
+// have covered.
+
+import type { TypedArray } from "../core/element_types.ts";
+import { holdsOptions } from "../core/options.ts";
+import type { Data } from "../memory/memory.ts";
+import { Region } from "../memory/region.ts";
+import { Selection } from "../memory/selection.ts";
+import { copyIn, copyOut } from "./contents.ts";
+import type { Operand, Path } from "./operands.ts";
+
+/** Stand-ins of which only some blocks are used. A halo's is as long as the whole array. */
+const twins = new WeakMap<Data, TypedArray>();
+
+const within = (twin: TypedArray, { type, footprint }: Selection) =>
+  new Selection(twin, type, footprint);
+
+const isFilledWhole = ({ writes, whole }: Operand) => writes[0] === whole;
+
+function standInFor(operand: Operand): TypedArray {
+  const { whole, reads, writes } = operand, { base, type } = whole;
+  if (isFilledWhole(operand)) return copyOut(whole);
+  if (!twins.has(base)) twins.set(base, new type.array(base.length));
+  const twin = twins.get(base)!;
+  for (const block of [...reads, ...writes]) copyIn(within(twin, block), copyOut(block));
+  return twin;
+}
+
+export class StandIns {
+  /** The call's arguments, with the stand-ins in their places. */
+  readonly args: unknown[];
+  readonly #arrays: TypedArray[];
+  /** What each list or record in `args` is a copy of. */
+  #originals: Map<unknown, unknown> | undefined;
+
+  constructor(args: readonly unknown[], readonly filled: readonly Operand[]) {
+    this.args = [...args];
+    this.#arrays = filled.map(standInFor);
+    filled.forEach(({ path }, i) => this.#put(path, this.#arrays[i]!));
+  }
+
+  #put(path: Path, array: TypedArray): void {
+    let holder: object = this.args;
+    for (let depth = 0; depth < path.length - 1; depth++) {
+      const inner: object = Reflect.get(holder, path[depth]!);
+      if ((this.#originals ??= new Map()).has(inner)) holder = inner;
+      else {
+        const copy = Array.isArray(inner)
+          ? [...inner]
+          : Object.setPrototypeOf({ ...inner }, Object.getPrototypeOf(inner));
+        this.#originals.set(copy, inner);
+        Reflect.set(holder, path[depth]!, copy);
+        holder = copy;
+      }
+    }
+    Reflect.set(holder, path.at(-1)!, array);
+  }
+
+  deliver(): void {
+    this.filled.forEach((operand, i) => {
+      const array = this.#arrays[i]!;
+      if (isFilledWhole(operand)) copyIn(operand.whole, array);
+      else for (const block of operand.writes) copyIn(block, copyOut(within(array, block)));
+    });
+  }
+
+  /** The call's result as it would have been without stand-ins. */
+  restore(result: unknown): unknown {
+    if (this.#originals?.has(result)) return this.#originals.get(result);
+    if (ArrayBuffer.isView(result)) return this.#partFor(result as TypedArray);
+    if (holdsOptions(result) && "data" in result && ArrayBuffer.isView(result.data)) {
+      result.data = this.#partFor(result.data as TypedArray);
+    }
+    return result;
+  }
+
+  /** `given` may be a stand-in, or the front of one. */
+  #partFor(given: TypedArray): unknown {
+    const i = this.#arrays.findIndex((array) => array === given || array.buffer === given.buffer);
+    if (i < 0) return given;
+    const { part } = this.filled[i]!;
+    return given.length === part.length || part instanceof Region
+      ? part
+      : part.subarray(0, given.length);
+  }
+}

@@ -1,0 +1,186 @@
+// A communicator's channel as the checker sees it: it counts each message on its route.
+
+import type { Call, Collectives } from "../calls/call.ts";
+import { ANY, type Channel, type Derivation, refusedMessages } from "../calls/channel.ts";
+import type { Envelope, InPlace, Received, SendMode } from "../calls/channel.ts";
+import type { Located } from "../core/buffers.ts";
+import { fingerprintOf } from "../core/counts.ts";
+import type { ElementType, TypedArray } from "../core/element_types.ts";
+import type { MemoryPolicy } from "../cuda/policy.ts";
+import { onReset } from "../runtime/rank_state.ts";
+import type { Task } from "../runtime/task.ts";
+import { noteReceipt, noteTime } from "./notes.ts";
+import { EXCHANGE_TAG, messages, routeOf } from "./routes.ts";
+import { current, type UserCall } from "./user_call.ts";
+
+/** How many channels have been made of each list of ranks. Those ranks all make them in one order. */
+const made = new Map<number, number>();
+onReset(() => made.clear());
+
+function numberFor(channel: Channel): number {
+  const members = fingerprintOf(
+    Array.from({ length: channel.size }, (_, i) => channel.worldRank(i)),
+  );
+  const earlier = made.get(members) ?? 0;
+  made.set(members, earlier + 1);
+  return earlier * 2 ** 30 + members;
+}
+
+/** A graph's edges may run one way, and then nothing else would make the sender wait. */
+const modeFor = (mode: SendMode): SendMode =>
+  current.call.name.startsWith("graph.") ? "issend" : mode;
+
+export class WatchedChannel implements Channel {
+  readonly backend: Channel["backend"];
+  readonly rank: number;
+  readonly size: number;
+  readonly maxTag: number;
+  readonly sharesDevices: boolean;
+  readonly isAllOurs: boolean;
+  readonly blocksOutright: boolean;
+  readonly exposesTargets: boolean;
+  readonly inPlace: InPlace | undefined;
+  /** The same on all of its ranks. */
+  readonly id: number;
+  readonly #inner: Channel;
+
+  constructor(inner: Channel) {
+    this.backend = inner.backend;
+    this.rank = inner.rank;
+    this.size = inner.size;
+    this.maxTag = inner.maxTag;
+    this.sharesDevices = inner.sharesDevices;
+    this.isAllOurs = inner.isAllOurs;
+    this.blocksOutright = inner.blocksOutright;
+    this.exposesTargets = inner.exposesTargets;
+    this.id = numberFor(inner);
+    this.#inner = inner;
+    const { inPlace } = inner;
+    this.inPlace = inPlace && {
+      collectiveBytes: inPlace.collectiveBytes,
+      send: (data, type, count, dest, mode) =>
+        this.#sending(
+          type,
+          count,
+          dest,
+          EXCHANGE_TAG,
+          () => inPlace.send(data, type, count, dest, modeFor(mode)),
+        ),
+      recv: (target, type, count, source, verb) =>
+        this.#receiving(inPlace.recv(target, type, count, source, verb), source, EXCHANGE_TAG),
+    };
+  }
+
+  send(
+    data: Located,
+    type: ElementType,
+    count: number,
+    dest: number,
+    tag: number,
+    mode: SendMode,
+  ): Task<void> {
+    return this.#sending(
+      type,
+      count,
+      dest,
+      tag,
+      () => this.#inner.send(data, type, count, dest, tag, modeFor(mode)),
+    );
+  }
+
+  #sending(
+    type: ElementType,
+    count: number,
+    dest: number,
+    tag: number,
+    start: () => Task<void>,
+  ): Task<void> {
+    const route = routeOf(this.id, this.worldRank(dest), tag);
+    noteTime(route);
+    const task = start();
+    route.sent++;
+    route.lastCall = current.call;
+    route.lastType = type;
+    route.lastCount = count;
+    messages.balance++;
+    if (!task.done) task.missingRanks = () => [route.peer];
+    return task;
+  }
+
+  recv(
+    target: Located | undefined,
+    type: ElementType,
+    capacity: number,
+    source: number,
+    tag: number,
+    verb: string,
+    blocking: boolean,
+  ): Task<Received> {
+    const task = this.#inner.recv(target, type, capacity, source, tag, verb, blocking);
+    return this.#receiving(task, source, tag);
+  }
+
+  #receiving(task: Task<Received>, source: number, tag: number): Task<Received> {
+    const { call } = current, { resolve } = task;
+    if (task.done) this.#count(task.failed, task.value, tag, call);
+    else {
+      // `onDone` is the caller's to set.
+      task.resolve = (value) => {
+        if (!task.done) this.#count(task.failed, value, tag, call);
+        return resolve.call(task, value);
+      };
+      if (source !== ANY) task.missingRanks = () => [this.worldRank(source)];
+    }
+    return task;
+  }
+
+  /** A receive that has failed has taken a message only if it refused it. */
+  #count(failed: boolean, value: unknown, tag: number, call: UserCall): void {
+    const from = failed ? refusedMessages.get(value as object) : value as Received;
+    if (from === undefined) return;
+    const route = routeOf(this.id, this.worldRank(from.source), tag === ANY ? from.tag : tag);
+    const number = ++route.received;
+    messages.balance--;
+    call.whenSeen(() => noteReceipt(route, number));
+  }
+
+  probe(source: number, tag: number): Envelope {
+    return this.#probed(this.#inner.probe(source, tag));
+  }
+
+  iprobe(source: number, tag: number): Envelope | undefined {
+    const found = this.#inner.iprobe(source, tag);
+    return found && this.#probed(found);
+  }
+
+  /** Seeing a message orders as much as receiving it. */
+  #probed(found: Envelope): Envelope {
+    const route = routeOf(this.id, this.worldRank(found.source), found.tag);
+    noteReceipt(route, route.received + 1);
+    return found;
+  }
+
+  offer(policy: MemoryPolicy, basic: Collectives): ReturnType<Channel["offer"]> {
+    return this.#inner.offer(policy, basic);
+  }
+
+  sendPart(call: Call, data: TypedArray, dest: number, tag: number): Task<void> {
+    return this.#inner.sendPart(call, data, dest, tag);
+  }
+
+  recvPart(call: Call, target: TypedArray, source: number, tag: number): Task<Received> {
+    return this.#inner.recvPart(call, target, source, tag);
+  }
+
+  worldRank(rank: number): number {
+    return this.#inner.worldRank(rank);
+  }
+
+  derive(derivation: Derivation): Channel | undefined {
+    return this.#inner.derive(derivation);
+  }
+
+  free(): void {
+    this.#inner.free();
+  }
+}

@@ -1,0 +1,103 @@
+// Telling of a deadlock among any number of ranks in a few lines, with its likeliest cause first.
+
+import { listRanks } from "../core/counts.ts";
+import { MpiError } from "../core/errors.ts";
+import { callSite } from "./call_site.ts";
+import { setup } from "./rank_state.ts";
+import type { Waitable } from "./task.ts";
+
+/** What a rank is doing once its function has returned. */
+export const RETURNED_TEXT = "returned";
+
+/** A stuck rank's call with its source line, and some of the ranks that it waits for. */
+export type Wait = readonly [text: string, missing: readonly number[]];
+
+const MISSING_RANKS = 8, NAMED_GROUPS = 16, NAMED_IN_CYCLE = 8;
+
+/** The calls that may end with no word from the other side, but under the checker never do. */
+const WAITS_UNDER_CHECK = /\b(i?(send|bcast|reduce|gatherv?|scatterv?|scan|exscan)|graph\.\w+)\(/;
+
+export function waitOf(subject: Waitable): Wait {
+  const call = subject.describe().slice(0, 400);
+  if (call === RETURNED_TEXT) return [call, []];
+  return [call + (subject.site ?? callSite()), subject.missingRanks().slice(0, MISSING_RANKS)];
+}
+
+/** Ranks of which each waits for the next, and the last for the first. */
+function findCycle(waits: readonly Wait[]): number[] {
+  const cleared = new Set<number>();
+  for (const first of waits.keys()) {
+    const path = [first], onPath = new Set(path);
+    while (path.length > 0) {
+      const rank = path.at(-1)!, next = waits[rank]![1].find((peer) => !cleared.has(peer));
+      if (next === undefined) {
+        cleared.add(rank);
+        onPath.delete(path.pop()!);
+      } else if (onPath.has(next)) return path.slice(path.indexOf(next));
+      else {
+        path.push(next);
+        onPath.add(next);
+      }
+    }
+  }
+  return [];
+}
+
+function describeCycle(cycle: readonly number[]): string {
+  if (cycle.length === 0) return "";
+  if (cycle.length === 1) return `, and rank ${cycle[0]} waits for itself`;
+  const named = cycle.length > NAMED_IN_CYCLE
+    ? [...cycle.slice(0, NAMED_IN_CYCLE - 1), "...", cycle.at(-1)]
+    : cycle;
+  return `, and ${cycle.length} wait in a cycle: ${[...named, cycle[0]].join(" -> ")}`;
+}
+
+/** The text with its peers counted from the rank itself, so that a ring's ranks read alike. */
+function relativeText([text, missing]: Wait, rank: number, size: number): string {
+  return text.replaceAll(/(?<=(?:source|dest) )\d+(?=,)/g, (peer) => {
+    if (!missing.includes(Number(peer))) return peer;
+    const ahead = (Number(peer) - rank + size) % size;
+    return ahead <= size / 2 ? `rank + ${ahead}` : `rank - ${size - ahead}`;
+  });
+}
+
+/** Each text with the ranks that it stands for. */
+function groupAlike(waits: readonly Wait[]): [text: string, ranks: number[]][] {
+  const ranks = [...waits.keys()], exact = Map.groupBy(ranks, (rank) => waits[rank]![0]);
+  const texts = waits.map((wait, rank) => relativeText(wait, rank, waits.length));
+  const relative = Map.groupBy(ranks, (rank) => texts[rank]!);
+  return [...Map.groupBy(ranks, (rank) => {
+    const [text] = waits[rank]!, alike = relative.get(texts[rank]!)!.length;
+    return alike > Math.max(4, exact.get(text)!.length) ? texts[rank]! : text;
+  })];
+}
+
+function describeGroup([text, ranks]: [string, number[]]): string {
+  const one = ranks.length === 1, all = listRanks(ranks);
+  const who = all.length > 80
+    ? `${all.slice(0, 60).replace(/[^,]*$/, "")} ... (${ranks.length} in all)`
+    : all;
+  return text === RETURNED_TEXT
+    ? `${who} ${one ? "has" : "have"} returned`
+    : `${who} ${one ? "waits" : "wait"} in ${text}`;
+}
+
+/** `waits` has an entry for each rank of the world. */
+export function deadlockError(waits: readonly Wait[]): MpiError {
+  const cycle = findCycle(waits), inCycle = new Set(cycle);
+  const weight = (ranks: number[]) => ranks.some((rank) => inCycle.has(rank)) ? 0 : ranks.length;
+  const groups = groupAlike(waits).sort(([, a], [, b]) => weight(a) - weight(b));
+  const lines = groups.slice(0, NAMED_GROUPS).map(describeGroup);
+  const unnamed = groups.slice(NAMED_GROUPS).flatMap(([, ranks]) => ranks).length;
+  if (unnamed > 0) lines.push(`${unnamed} more ranks wait elsewhere`);
+  if (setup.check && waits.some(([text]) => WAITS_UNDER_CHECK.test(text))) {
+    lines.push(
+      "Under check, sends over 4 KiB and all collectives wait for the other side, as they may in any run. Post receives first or use sendrecv, and make collectives in one order",
+    );
+  } else if (setup.check) {
+    lines.push("Give each call its partner: compare peers, tags, communicators and their order");
+  }
+  const rank = waits.findIndex(([text]) => text !== RETURNED_TEXT);
+  const heading = `Deadlock: no rank can go on${describeCycle(cycle)}`;
+  return new MpiError("DEADLOCK", [heading, ...lines].join("\n  "), { rank });
+}
