@@ -49,8 +49,11 @@ export function isWatching(): boolean {
   return outside.size > 0;
 }
 
-export function countWatched(): number {
-  return outside.size;
+/** The poller of a rank that has no work under way, but waits for a change that nobody announces. */
+export const KEEP_LOOKING: Poller = () => false;
+
+export function countWatchedWork(): number {
+  return outside.size - (outside.has(KEEP_LOOKING) ? 1 : 0);
 }
 
 /** Runs `step` in the next `progress`, when no transport is in the middle of anything. */

@@ -9,7 +9,7 @@ import { onCallEnd } from "../../runtime/call_end.ts";
 import { callSite } from "../../runtime/call_site.ts";
 import { STUCK_AFTER } from "../../runtime/deadlock.ts";
 import { failTogether, jobStopped } from "../../runtime/job.ts";
-import { watch } from "../../runtime/progress.ts";
+import { KEEP_LOOKING, watch } from "../../runtime/progress.ts";
 import { rankState } from "../../runtime/rank_state.ts";
 import { crowded } from "../../runtime/spin.ts";
 import { idle } from "../../runtime/wait.ts";
@@ -159,7 +159,7 @@ export class Locks {
         if (!become(word | flags)) continue;
         word |= flags;
         // Nobody wakes a rank that holds back, or one in another process.
-        if (holdsBack || !memory.isDirect) stopWatching ??= watch(() => false);
+        if (holdsBack || !memory.isDirect) stopWatching ??= watch(KEEP_LOOKING);
         else stopWatching = void stopWatching?.();
         if (!memory.isDirect && waited > searchAt) {
           if (searchAt === STUCK_AFTER) this.#publish(waitWord(++this.#waits, part, shared));

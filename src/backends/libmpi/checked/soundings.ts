@@ -1,7 +1,7 @@
 // The checker's line between ranks, and its view of what is on its way.
 
 import { UINT8 } from "../../../core/element_types.ts";
-import { countWatched } from "../../../runtime/progress.ts";
+import { countWatchedWork } from "../../../runtime/progress.ts";
 import type { Soundings } from "../../backend.ts";
 import { pendingTasks } from "../requests.ts";
 import { At, CAPACITY, type Frame, Kind } from "./frame.ts";
@@ -28,7 +28,7 @@ export function takeSounding(frame: Frame): void {
 function isAtRest(): boolean {
   const tasks = pendingTasks(), ownPollers = tasks.length > 0 ? 2 : 1;
   return !isSending() && transfers.fetching === transfers.fetched &&
-    tasks.every((task) => task instanceof Leg) && countWatched() === ownPollers;
+    tasks.every((task) => task instanceof Leg) && countWatchedWork() === ownPollers;
 }
 
 export const soundings: Soundings = {
