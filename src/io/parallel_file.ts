@@ -184,7 +184,8 @@ export class ParallelFile implements Disposable {
   setView(view: FileView): void {
     const action = this.#enter("set the view of");
     let checked = this.#view;
-    agree(this.#team, "setView", () => void (checked = checkView(action, view)));
+    const types = agree(this.#team, "setView", () => (checked = checkView(action, view)).type.name);
+    checkSame(action, "passed the type", types);
     this.#view = checked;
   }
 
