@@ -17,6 +17,7 @@ import { closeNotes, openNotes } from "./notes.ts";
 import { refuseForgotten, watchFreeing } from "./obligations.ts";
 import { watchRequests } from "./requests.ts";
 import { findUnreceived, forgetRoutes, messages } from "./routes.ts";
+import { refuseHeldLocks, watchWindows } from "./windows.ts";
 
 export class Checker {
   readonly #backend: RankBackend;
@@ -32,6 +33,7 @@ export class Checker {
     watchRequests();
     watchMessages();
     watchFiles();
+    watchWindows();
   }
 
   /** Collective, before the rank's function. */
@@ -61,6 +63,7 @@ export class Checker {
     lookout.posted = undefined;
     if (unaudited > 0) auditRest(council);
     if (unreceived > 0) throw findUnreceived(council, unreceived);
+    refuseHeldLocks();
     closeNotes();
   }
 }

@@ -15,6 +15,8 @@ let time: Time = new Int32Array(0);
 export const clock = {
   /** The time at which nothing has happened. */
   zero: time,
+  /** Grows whenever this rank learns anything of another. */
+  lessons: 0,
   /** Takes in what the messages that have been received say. */
   catchUp(): void {},
 
@@ -38,6 +40,7 @@ export const clock = {
       if (other[entry]! <= time[entry]!) continue;
       if (time === before) time = time.slice();
       time[entry] = other[entry]!;
+      clock.lessons++;
     }
   },
 };

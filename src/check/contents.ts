@@ -25,8 +25,10 @@ export function copyIn(selection: Selection, values: TypedArray): void {
 /** A change to any one word changes it. */
 export function fingerprint(selection: Selection): number {
   const elements = elementsOf(selection);
-  const { buffer, byteOffset, byteLength } = onHost(elements) ? elements : elements.toArray();
-  const pairs = byteOffset % 4 === 0 ? Math.floor(byteLength / 8) : 0;
+  // Equal elements must be read in equal words, wherever they lie.
+  const isAligned = onHost(elements) && elements.byteOffset % 4 === 0;
+  const { buffer, byteOffset, byteLength } = isAligned ? elements : copyOut(selection);
+  const pairs = Math.floor(byteLength / 8);
   let even = 1, odd = 2;
   if (pairs > 0) {
     const words = new Int32Array(buffer, byteOffset, 2 * pairs);

@@ -14,6 +14,7 @@ import { ASSERTED_KEY } from "../core/memory_kinds.ts";
 import { builtinReduction } from "../core/reductions.ts";
 import { serializeEach } from "../core/serialize.ts";
 import { RETURNED_TEXT } from "../runtime/deadlock_report.ts";
+import { GatedCollectives } from "./gate.ts";
 
 /** Waits that are not the user's never time out. `text` stands for them in a deadlock's report. */
 function patiently(next: Collectives<Located>, text: string): Collectives<Located> {
@@ -28,7 +29,11 @@ export function conveneCouncil(world: Context, ungated: Collectives<Located>): C
   world.collectives = patiently(ungated, "the checker's start; give every rank the same check");
   try {
     const council = derive(world, { name: CHECK, color: 0, info })!;
-    council.collectives = patiently(council.collectives, RETURNED_TEXT);
+    // Through the gate, all that a pool's call has done comes before the next.
+    council.collectives = new GatedCollectives(
+      patiently(council.collectives, RETURNED_TEXT),
+      council.rank,
+    );
     return council;
   } finally {
     world.collectives = collectives;

@@ -10,7 +10,7 @@ import { clock } from "./clock.ts";
 import { keepingChannel, newestContext } from "./contexts.ts";
 import { end, Ledger } from "./ledger.ts";
 import { seeAllOf } from "./obligations.ts";
-import { filled, read, type Reader } from "./operands.ts";
+import { filled, none, read, type Reader } from "./operands.ts";
 import type { UserCall } from "./user_call.ts";
 import { replaceMethod, type Verb, watchMethods } from "./wrapping.ts";
 
@@ -44,7 +44,7 @@ const written: Reader = (args) => read(args, 1), readInto: Reader = (args) => fi
 const writeAlone: Verb<ParallelFile>["run"] = (file, invoke, [position, data], call) => {
   const { ledger, view } = files.get(file)!, result = invoke();
   const touch = record(ledger, call, accessOf(view, position, data));
-  call.whenSeen(() => end([touch]));
+  if (touch) call.whenSeen(() => end([touch]));
   return result;
 };
 
@@ -58,6 +58,23 @@ function writeTogether(
     if (touch) touch.ended = ended;
     return result;
   };
+}
+
+function completeRequests(file: ParallelFile, invoke: () => unknown): void {
+  try {
+    invoke();
+  } finally {
+    seeAllOf(file);
+  }
+}
+
+function completeTogether(file: ParallelFile, invoke: () => unknown): void {
+  const { ledger } = files.get(file)!;
+  if (ledger.context.freed) return void invoke();
+  keepingChannel(ledger.context, () => {
+    completeRequests(file, invoke);
+    ledger.audit();
+  });
 }
 
 export function watchFiles(): void {
@@ -87,30 +104,17 @@ export function watchFiles(): void {
       isRemembered,
       run: writeTogether((_view, [data], start) => accessOf(wholeFile(), start, data)),
     },
+    setView: {
+      operands: none,
+      run(file, invoke, [view]) {
+        invoke();
+        files.get(file)!.view = checkView("check", view as FileView);
+      },
+    },
+    setInfo: { operands: none },
+    setSize: { operands: none },
+    sync: { operands: none, run: completeTogether },
+    close: { operands: none, run: completeTogether },
   });
-  replaceMethod<ParallelFile>(prototype, "setView", (file, invoke, [view]) => {
-    invoke();
-    files.get(file)!.view = checkView("check", view as FileView);
-  });
-  for (const name of ["sync", "close"]) {
-    replaceMethod<ParallelFile>(prototype, name, (file, invoke, _args, method) => {
-      const { ledger } = files.get(file)!, { context } = ledger;
-      if (context.freed) return invoke();
-      keepingChannel(context, () => {
-        try {
-          invoke();
-        } finally {
-          seeAllOf(file, method);
-        }
-        ledger.audit();
-      });
-    });
-  }
-  replaceMethod<ParallelFile>(prototype, Symbol.dispose, (file, invoke, _args, method) => {
-    try {
-      invoke();
-    } finally {
-      seeAllOf(file, method);
-    }
-  });
+  replaceMethod<ParallelFile>(prototype, Symbol.dispose, completeRequests);
 }

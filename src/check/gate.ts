@@ -36,6 +36,9 @@ export class GatedCollectives implements Collectives<Located> {
     gate.input = gate.output = times;
     gate.inputLength = times.length;
     gate.isOwn = true;
+    // A file's calls meet in collectives of other names.
+    const { name } = current.call;
+    if (name.startsWith("file.")) gate.describe = () => `${name}()`;
     this.next.start(gate);
     if (blocking) {
       complete(gate);

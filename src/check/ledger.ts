@@ -4,15 +4,15 @@
 import type { Context } from "../comm/context.ts";
 import type { Access } from "../core/layout.ts";
 import { onReset, rankState } from "../runtime/rank_state.ts";
-import { clock } from "./clock.ts";
+import { clock, type Time } from "./clock.ts";
 import { addUp, share, swap } from "./council.ts";
 import { misuse } from "./findings.ts";
 import type { Interval } from "./intervals.ts";
-import { findRace, type Manner, type Touch } from "./races.ts";
+import { findRace, type Manner, type Race, type Touch } from "./races.ts";
 import type { UserCall } from "./user_call.ts";
 import type { WatchedChannel } from "./watched_channel.ts";
 
-/** A rank holds no more than this many, and until the next audit checks no further ones. */
+/** A ledger holds no more than this many, and until its next audit takes no further ones. */
 const MOST_ENTRIES = 100_000;
 const NOT_ENDED = 2 ** 31;
 
@@ -24,7 +24,8 @@ export interface Wording {
 }
 
 export interface Deed extends Interval {
-  readonly call: UserCall;
+  /** Undefined for a store by indexing. */
+  readonly call: UserCall | undefined;
   readonly manner: Manner;
   /** Which of the object's separate parts it is in. */
   readonly part: number;
@@ -35,21 +36,24 @@ export interface Deed extends Interval {
 
 export interface Entry {
   readonly ledger: Ledger;
-  readonly deed: Deed;
+  deed: Deed;
   readonly touch: Touch;
 }
 
+/** Given all the touches that this rank judges, it may find one that races with what no call did. */
+export type Inquiry = (touches: readonly Touch[]) => { race: Race; entry: Entry } | undefined;
+
 /** Those with entries that no audit has seen. */
 const unaudited = new Set<Ledger>();
-let entryCount = 0, serial = 0;
-
-onReset(() => {
-  unaudited.clear();
-  entryCount = 0;
-});
+let serial = 0;
+onReset(() => unaudited.clear());
 
 export class Ledger {
-  entries: Entry[] = [];
+  #entries: Entry[] = [];
+  /** How much the clock had learned at the last entry. */
+  #lessons = 0;
+  /** Whether an access has gone unrecorded since the last audit. */
+  hasGaps = false;
   readonly #id: number;
 
   /** `context` is the object's own communicator. */
@@ -57,52 +61,72 @@ export class Ledger {
     this.#id = (context.channel as WatchedChannel).id;
   }
 
+  get isFull(): boolean {
+    return this.#entries.length === MOST_ENTRIES;
+  }
+
+  entryFor(deed: Deed, begun: Time): Entry {
+    const { low, high, manner, part, runs } = deed, { rank } = rankState;
+    const place = `${this.#id} ${part}`, ended = NOT_ENDED;
+    return {
+      ledger: this,
+      deed,
+      touch: { low, high, place, rank, serial: serial++, manner, runs, begun, ended },
+    };
+  }
+
   /** Notes an access that began at `begun`. It is under way until it is given to `end`. */
   record(deed: Deed, begun = clock.now()): Touch | undefined {
-    const { low, high, manner, part, runs } = deed, { rank } = rankState;
-    if (low === high || entryCount === MOST_ENTRIES || this.context.size === 1) return undefined;
-    const place = `${this.#id} ${part}`;
-    const touch = {
-      low,
-      high,
-      place,
-      rank,
-      serial: serial++,
-      manner,
-      runs,
-      begun,
-      ended: NOT_ENDED,
-    };
-    this.entries.push({ ledger: this, deed, touch });
-    entryCount++;
+    if (deed.low === deed.high || this.context.size === 1) return undefined;
+    if (this.isFull) return void (this.hasGaps = true);
+    const last = this.#entries.at(-1);
+    // A loop that polls would fill the ledger. With nothing learned between them, its calls are one.
+    if (last && this.#lessons === clock.lessons && isRepeat(last.deed, deed)) {
+      last.deed = deed;
+      return Object.assign(last.touch, { ended: NOT_ENDED });
+    }
+    const entry = this.entryFor(deed, begun);
+    this.#entries.push(entry);
+    this.#lessons = clock.lessons;
     unaudited.add(this);
-    return touch;
+    return entry.touch;
   }
 
   /** Collective, for just after a call that orders all accesses before it and all after it. */
-  audit(): void {
-    const { context } = this;
-    if (context.size > 1) judge(context, this.take(), (_, rank) => rank);
+  audit(inquiry?: Inquiry): void {
+    const { context, hasGaps } = this;
+    if (context.size === 1) return;
+    const entries = this.take(), [count, gaps] = addUp(context, entries.length, Number(hasGaps));
+    this.hasGaps = false;
+    if (count !== 0) judge(context, entries, (_, rank) => rank, gaps === 0 ? inquiry : undefined);
   }
 
   take(): Entry[] {
     unaudited.delete(this);
-    entryCount -= this.entries.length;
-    return this.entries.splice(0);
+    return this.#entries.splice(0);
   }
 }
 
-/** Marks accesses as complete, which other ranks learn with this one's next message. */
-export function end(touches: readonly (Touch | undefined)[]): void {
-  let tick: number | undefined;
-  for (const touch of touches) if (touch?.ended === NOT_ENDED) touch.ended = tick ??= clock.tick();
+function isRepeat(last: Deed, next: Deed): boolean {
+  return last.call?.name === next.call?.name && next.manner !== "writes" &&
+    !next.call?.givesRequest &&
+    last.part === next.part && last.low === next.low && last.high === next.high;
 }
 
-export const countUnaudited = (): number => entryCount;
+/** Marks accesses as complete, which other ranks learn with this one's next message. */
+export function end(touches: Iterable<Touch>): void {
+  let tick: number | undefined;
+  for (const touch of touches) if (touch.ended === NOT_ENDED) touch.ended = tick ??= clock.tick();
+}
+
+export const countUnaudited = (): number => unaudited.size;
 
 /** Collective. Audits the objects that were never closed together. */
 export function auditRest(council: Context): void {
-  const entries = [...unaudited].flatMap((ledger) => ledger.take());
+  const entries = [...unaudited].flatMap((ledger) => {
+    ledger.hasGaps = true;
+    return ledger.take();
+  });
   judge(council, entries, ({ context }, rank) => context.channel.worldRank(rank));
 }
 
@@ -110,17 +134,21 @@ function judge(
   context: Context,
   entries: Entry[],
   seatOf: (ledger: Ledger, rank: number) => number,
+  inquiry?: Inquiry,
 ): void {
   const cases = Array.from({ length: context.size }, () => new Array<Touch>());
   for (const { ledger, deed, touch } of entries) {
     for (const rank of deed.judges) cases[seatOf(ledger, rank)]!.push(touch);
   }
-  const found = findRace(swap(context, cases).flat());
+  const given = swap(context, cases).flat(), inferred = inquiry?.(given);
+  const found = findRace(given) ?? inferred?.race;
   if (addUp(context, found ? 1 : 0)[0] === 0) return;
 
   const { touches, at } = share(context, found).find((race) => race !== undefined)!;
   const own = touches.find(({ rank }) => rank === rankState.rank);
-  const entry = entries.find(({ touch }) => touch.serial === own?.serial);
+  const entry = entries.concat(inferred?.entry ?? []).find(({ touch }) =>
+    touch.serial === own?.serial
+  );
   const [first, second] = share(context, entry && testify(entry, at)).filter((told) =>
     told !== undefined
   );
@@ -133,6 +161,7 @@ function judge(
 }
 
 function testify({ ledger: { wording }, deed: { call, manner, part } }: Entry, at: number) {
-  const { rank } = rankState, deed = `rank ${rank} ${manner} it in ${call}`;
+  const { rank } = rankState,
+    deed = `rank ${rank} ${manner} it ${call ? `in ${call}` : "by indexing"}`;
   return { rank, deed, what: wording.name(part, at), advice: wording.advice };
 }

@@ -100,7 +100,7 @@ export function watchMessages(): void {
   watchMethods(Objects.prototype, "objects.", {
     ...withTwins({ send: operands.sendingObject }, true),
     irecv: { operands: operands.receivingObject, givesRequest: true },
-    sendrecv: { operands: () => [], isRemembered: true },
+    sendrecv: { operands: operands.none, isRemembered: true },
   });
   watchMethods(GridHalo.prototype, "halo.", withTwins({ exchange: operands.exchangingGhosts }));
   watchMethods(

@@ -133,8 +133,9 @@ export class Obligation {
   describeHarm(): string | undefined {
     const freed = this.#findFreed(), claim = freed ?? this.#findChanged();
     if (!claim) return undefined;
-    const deed = freed ? `freed${siteOf(freedUnder.get(this.call))}` : "changed";
-    return `Rank ${rankState.rank} ${deed} a buffer that the pending ${this.call} ${verbOf(claim)}`;
+    const buffer = `a buffer that the pending ${this.call} ${verbOf(claim)}`;
+    const site = siteOf(freedUnder.get(this.call)), { rank } = rankState;
+    return freed ? `Rank ${rank}${site} freed ${buffer}` : `Rank ${rank} changed ${buffer}`;
   }
 
   /** Says whether the request had ended. `seenAbove` is the method by which the program learns it. */
@@ -142,7 +143,7 @@ export class Obligation {
     if (this.#ending === undefined) return false;
     const harm = this.#ending === "well" && !jobStopped() && this.describeHarm();
     if (harm) {
-      const wait = siteOf(stackAbove(seenAbove));
+      const wait = seenAbove ? siteOf(stackAbove(seenAbove)) : "";
       throw misuse(
         `${harm}${
           wait && `, before its wait${wait}`
@@ -164,8 +165,8 @@ export function see(request: MpiRequest, method?: unknown): void {
 }
 
 /** For a call that completes all the requests that an object has given. */
-export function seeAllOf(owner: unknown, method: unknown): void {
-  for (const [request, obligation] of open) if (obligation.owner === owner) see(request, method);
+export function seeAllOf(owner: unknown): void {
+  for (const [request, obligation] of open) if (obligation.owner === owner) see(request);
 }
 
 /** Throws if the rank has returned with a request that it never saw end. */

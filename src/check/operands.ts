@@ -95,6 +95,8 @@ function inBlocks(operands: Operand[], givenCounts: unknown, givenOffsets: unkno
   return [{ ...operand, [operand.writes.length > 0 ? "writes" : "reads"]: blocks }];
 }
 
+export const none: Reader = () => [];
+
 export const sending: Reader = (args) => args[1] === PROC_NULL ? undefined : read(args, 0);
 
 export const receiving: Reader = (args) =>

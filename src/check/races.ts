@@ -21,6 +21,19 @@ export interface Touch extends Interval {
   readonly begun: Time;
   /** The tick at which it was complete. */
   ended: number;
+  /** An accumulate has no tick until it is flushed, but an atomic call may see it sooner. */
+  issued?: number;
+  /** What its rank had learned from atomic calls in the same place. */
+  heard?: Time;
+  /** For a write to a window, fingerprints of the elements that it found and that it left. */
+  found?: number;
+  left?: number;
+}
+
+export function precedes(one: Touch, other: Touch): boolean {
+  const entry = entryOf(one.rank);
+  return one.ended <= other.begun[entry]! ||
+    (one.issued ?? Infinity) <= (other.heard?.[entry] ?? 0);
 }
 
 export interface Race {
@@ -56,9 +69,9 @@ function findInPlace(touches: Touch[]): Race | undefined {
   touches.sort((a, b) => ages.get(a)! - ages.get(b)!);
   const earlier = MANNERS.map(() => new Intervals<Touch>()), latest = new Map<string, Touch>();
   for (const touch of touches) {
-    const { rank, manner, low, high, begun } = touch;
+    const { rank, manner, low, high } = touch;
     const races = (other: Touch) =>
-      other.rank !== rank && other.ended > begun[entryOf(other.rank)]! &&
+      other.rank !== rank && !precedes(other, touch) &&
       firstInCommon(other, touch) !== undefined;
     for (const [i, theirs] of MANNERS.entries()) {
       const other = (theirs !== manner || manner === "writes") && earlier[i]!.find(touch, races);

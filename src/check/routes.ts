@@ -6,7 +6,7 @@ import { type ElementType, OBJECT } from "../core/element_types.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import type { Time } from "./clock.ts";
 import { share, swap } from "./council.ts";
-import { misuse } from "./findings.ts";
+import { misuse, siteOf } from "./findings.ts";
 import { NO_CALL, type UserCall } from "./user_call.ts";
 
 /** The tag of a halo's or a graph's messages, where those have a space of their own. */
@@ -51,7 +51,9 @@ export function forgetRoutes(): void {
 function describeLost({ lastCall, lastType, lastCount, peer, tag }: Route): string {
   const what = lastType === OBJECT ? "an object" : `${lastType.name}[${lastCount}]`;
   const label = tag === EXCHANGE_TAG ? "" : ` with tag ${tag}`;
-  return `rank ${rankState.rank} sent ${what} to rank ${peer}${label} in ${lastCall}`;
+  return `rank ${rankState.rank} sent ${what} to rank ${peer}${label} in ${lastCall.name}${
+    siteOf(lastCall.stack)
+  }`;
 }
 
 const NAMED = 8;

@@ -1,7 +1,12 @@
+import { ANY, describeMatch } from "../calls/channel.ts";
 import { siteOf, type Stack } from "./findings.ts";
 
 /** One call of a public method. */
 export class UserCall {
+  /** Whether it has begun no message, one or more, and the last one's peer and tag as they were passed. */
+  messages = 0;
+  peer = ANY;
+  tag = ANY;
   /** What takes effect only once the program has seen the call's request end. */
   #deferred: (() => void)[] | undefined = undefined;
 
@@ -17,13 +22,22 @@ export class UserCall {
     else effect();
   }
 
+  noteMessage(peer: number, tag: number): void {
+    this.messages = Math.min(this.messages + 1, 2);
+    this.peer = peer;
+    this.tag = tag;
+  }
+
   markSeen(): void {
     for (const effect of this.#deferred?.splice(0) ?? []) effect();
   }
 
-  /** As in "isend at app.ts:12". */
+  /** As in "isend(dest 1, tag 7) at app.ts:12". */
   toString(): string {
-    return this.name + siteOf(this.stack);
+    const { name, peer, tag } = this, site = siteOf(this.stack);
+    if (this.messages !== 1) return name + site;
+    if (name.includes("send")) return `${name}(dest ${peer}, tag ${tag})${site}`;
+    return name.includes("recv") ? `${name}(${describeMatch(peer, tag)})${site}` : name + site;
   }
 }
 

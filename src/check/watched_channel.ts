@@ -3,6 +3,7 @@
 import type { Call, Collectives } from "../calls/call.ts";
 import { ANY, type Channel, type Derivation, refusedMessages } from "../calls/channel.ts";
 import type { Envelope, InPlace, Received, SendMode } from "../calls/channel.ts";
+import type { WindowMemory, WindowShape } from "../calls/window_memory.ts";
 import type { Located } from "../core/buffers.ts";
 import { fingerprintOf } from "../core/counts.ts";
 import type { ElementType, TypedArray } from "../core/element_types.ts";
@@ -42,6 +43,10 @@ export class WatchedChannel implements Channel {
   readonly inPlace: InPlace | undefined;
   /** The same on all of its ranks. */
   readonly id: number;
+  readonly sendAside: Channel["sendAside"];
+  readonly recvAside: Channel["recvAside"];
+  /** The window whose communicator this is. */
+  window: { readonly shape: WindowShape; readonly memory: WindowMemory } | undefined;
   readonly #inner: Channel;
 
   constructor(inner: Channel) {
@@ -54,6 +59,8 @@ export class WatchedChannel implements Channel {
     this.blocksOutright = inner.blocksOutright;
     this.exposesTargets = inner.exposesTargets;
     this.id = numberFor(inner);
+    this.sendAside = inner.sendAside?.bind(inner);
+    this.recvAside = inner.recvAside?.bind(inner);
     this.#inner = inner;
     const { inPlace } = inner;
     this.inPlace = inPlace && {
@@ -98,6 +105,7 @@ export class WatchedChannel implements Channel {
     const route = routeOf(this.id, this.worldRank(dest), tag);
     noteTime(route);
     const task = start();
+    current.call.noteMessage(dest, tag);
     route.sent++;
     route.lastCall = current.call;
     route.lastType = type;
@@ -122,6 +130,7 @@ export class WatchedChannel implements Channel {
 
   #receiving(task: Task<Received>, source: number, tag: number): Task<Received> {
     const { call } = current, { resolve } = task;
+    call.noteMessage(source, tag);
     if (task.done) this.#count(task.failed, task.value, tag, call);
     else {
       // `onDone` is the caller's to set.
@@ -170,6 +179,16 @@ export class WatchedChannel implements Channel {
 
   recvPart(call: Call, target: TypedArray, source: number, tag: number): Task<Received> {
     return this.#inner.recvPart(call, target, source, tag);
+  }
+
+  openWindow(shape: WindowShape): WindowMemory | undefined {
+    const memory = this.#inner.openWindow(shape);
+    this.window ??= memory && { shape, memory };
+    return memory;
+  }
+
+  hostname(): string {
+    return this.#inner.hostname();
   }
 
   worldRank(rank: number): number {
