@@ -16,6 +16,14 @@ export function copyOut(selection: Selection): TypedArray {
   return onHost(elements) ? copyOf(elements, selection.type) : elements.toArray();
 }
 
+/** `target` has the selection's type and length. */
+export function copyTo(selection: Selection, target: TypedArray): TypedArray {
+  const elements = elementsOf(selection);
+  if (onHost(elements)) copyElements(target, elements);
+  else elements.copyTo(target, 0);
+  return target;
+}
+
 export function copyIn(selection: Selection, values: TypedArray): void {
   const elements = elementsOf(selection);
   if (onHost(elements)) copyElements(elements, values);

@@ -9,10 +9,10 @@ import { Persistent } from "../comm/persistent.ts";
 import { MpiError } from "../core/errors.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import type { MpiRequest } from "../runtime/request.ts";
-import { siteOf, type Stack, stackAbove } from "./findings.ts";
 import { isOpen } from "./obligations.ts";
 import * as operands from "./operands.ts";
 import type { Reader } from "./operands.ts";
+import { siteOf, type Stack, stackAbove, Stacks } from "./sites.ts";
 import { replaceMethod, type Verb, watchCall, watchMethods } from "./wrapping.ts";
 
 /** Each call, and its nonblocking twin. */
@@ -31,6 +31,7 @@ function withTwins<Self>(
 /** What is known of a persistent request's latest start. */
 interface Starts {
   readonly maker: string;
+  readonly stacks: Stacks;
   stack?: Stack;
   request?: MpiRequest;
 }
@@ -45,7 +46,7 @@ function watchPersistent(maker: string, twin: "isend" | "irecv", reader: Reader)
     invoke();
     const optionsAt = twin === "isend" ? 2 : 1;
     const fixed = args.map((arg, i) => i === optionsAt ? arg && { ...arg } : arg);
-    const starts: Starts = { maker }, name = `start of ${maker}`;
+    const starts: Starts = { maker, stacks: new Stacks() }, name = `start of ${maker}`;
     const start = (given: readonly unknown[] = fixed) => Reflect.apply(begin, comm, given);
     const persistent = new Persistent(
       maker,
@@ -65,18 +66,18 @@ function watchPersistent(maker: string, twin: "isend" | "irecv", reader: Reader)
 }
 
 function watchStarts(): void {
-  replaceMethod<object>(Persistent.prototype, "start", (persistent, invoke, _args, method) => {
-    const starts = startsOf.get(persistent)!, stack = stackAbove(method), { rank } = rankState;
+  replaceMethod<object>(Persistent.prototype, "start", (persistent, invoke, args, method) => {
+    const starts = startsOf.get(persistent)!, { rank } = rankState;
     if (starts.request && isOpen(starts.request)) {
       const what = `the request from ${starts.maker} that rank ${rank} started${
         siteOf(starts.stack)
       }`;
       const message = `Cannot start${
-        siteOf(stack)
+        siteOf(stackAbove(method))
       }: ${what} is still active; wait for what that start returned`;
       throw new MpiError("MISUSE", message, { rank });
     }
-    starts.stack = stack;
+    starts.stack = starts.stacks.take(method, args);
     return invoke();
   });
 }

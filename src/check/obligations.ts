@@ -10,9 +10,10 @@ import { onReset, rankState } from "../runtime/rank_state.ts";
 import { followRequest, type MpiRequest, onRequestEnd } from "../runtime/request.ts";
 import { type Claim, Claims, held, intervalOf } from "./claims.ts";
 import { fingerprint } from "./contents.ts";
-import { misuse, siteOf, type Stack, stackAbove } from "./findings.ts";
+import { misuse } from "./findings.ts";
 import { actualKindOf, isCuda } from "./kinds.ts";
 import type { Operand } from "./operands.ts";
+import { siteOf, type Stack, stackAbove } from "./sites.ts";
 import { StandIns } from "./stand_ins.ts";
 import type { UserCall } from "./user_call.ts";
 

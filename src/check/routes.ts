@@ -6,7 +6,8 @@ import { type ElementType, OBJECT } from "../core/element_types.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import type { Time } from "./clock.ts";
 import { share, swap } from "./council.ts";
-import { misuse, siteOf } from "./findings.ts";
+import { misuse } from "./findings.ts";
+import { siteOf } from "./sites.ts";
 import { NO_CALL, type UserCall } from "./user_call.ts";
 
 /** The tag of a halo's or a graph's messages, where those have a space of their own. */

@@ -7,11 +7,25 @@ import { holdsOptions } from "../core/options.ts";
 import type { Data } from "../memory/memory.ts";
 import { Region } from "../memory/region.ts";
 import { Selection } from "../memory/selection.ts";
-import { copyIn, copyOut } from "./contents.ts";
+import { copyIn, copyOut, copyTo } from "./contents.ts";
 import type { Operand, Path } from "./operands.ts";
 
 /** Stand-ins of which only some blocks are used. A halo's is as long as the whole array. */
 const twins = new WeakMap<Data, TypedArray>();
+
+/** Short stand-ins that have served, by type and length. A new one costs more than a short message. */
+const spares = new Map<number, TypedArray[]>();
+const SPARE_BYTES = 16384, SPARE_KINDS = 32, SPARES_OF_A_KIND = 8;
+
+const keyOf = ({ length, type }: Selection) => 16 * length + type.code;
+
+function keepSpare(whole: Selection, array: TypedArray): void {
+  if (whole.footprint.bytes > SPARE_BYTES) return;
+  const alike = spares.get(keyOf(whole));
+  if (alike) return void (alike.length < SPARES_OF_A_KIND && alike.push(array));
+  if (spares.size === SPARE_KINDS) spares.clear();
+  spares.set(keyOf(whole), [array]);
+}
 
 const within = (twin: TypedArray, { type, footprint }: Selection) =>
   new Selection(twin, type, footprint);
@@ -20,7 +34,9 @@ const isFilledWhole = ({ writes, whole }: Operand) => writes[0] === whole;
 
 function standInFor(operand: Operand): TypedArray {
   const { whole, reads, writes } = operand, { base, type } = whole;
-  if (isFilledWhole(operand)) return copyOut(whole);
+  if (isFilledWhole(operand)) {
+    return copyTo(whole, spares.get(keyOf(whole))?.pop() ?? new type.array(whole.length));
+  }
   if (!twins.has(base)) twins.set(base, new type.array(base.length));
   const twin = twins.get(base)!;
   for (const block of [...reads, ...writes]) copyIn(within(twin, block), copyOut(block));
@@ -60,8 +76,10 @@ export class StandIns {
   deliver(): void {
     this.filled.forEach((operand, i) => {
       const array = this.#arrays[i]!;
-      if (isFilledWhole(operand)) copyIn(operand.whole, array);
-      else for (const block of operand.writes) copyIn(block, copyOut(within(array, block)));
+      if (isFilledWhole(operand)) {
+        copyIn(operand.whole, array);
+        keepSpare(operand.whole, array);
+      } else for (const block of operand.writes) copyIn(block, copyOut(within(array, block)));
     });
   }
 
@@ -77,7 +95,7 @@ export class StandIns {
 
   /** `given` may be a stand-in, or the front of one. */
   #partFor(given: TypedArray): unknown {
-    const i = this.#arrays.findIndex((array) => array === given || array.buffer === given.buffer);
+    const i = this.#arrays.findIndex((array) => array.buffer === given.buffer);
     if (i < 0) return given;
     const { part } = this.filled[i]!;
     return given.length === part.length || part instanceof Region

@@ -1,5 +1,5 @@
 import { ANY, describeMatch } from "../calls/channel.ts";
-import { siteOf, type Stack } from "./findings.ts";
+import { siteOf, type Stack } from "./sites.ts";
 
 /** One call of a public method. */
 export class UserCall {

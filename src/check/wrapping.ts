@@ -3,10 +3,10 @@
 import { Communicator, contextOf } from "../comm/communicator.ts";
 import { MpiRequest } from "../runtime/request.ts";
 import { claimsOf, held } from "./claims.ts";
-import { type Stack, stackAbove } from "./findings.ts";
 import { arrays, verifyKind } from "./kinds.ts";
 import { Obligation, refuseOverlap } from "./obligations.ts";
 import type { Reader } from "./operands.ts";
+import { type Stack, Stacks } from "./sites.ts";
 import { current, NO_CALL, UserCall } from "./user_call.ts";
 
 type Method = (this: unknown, ...args: unknown[]) => unknown;
@@ -49,7 +49,7 @@ export function watchMethods<Self>(
   verbs: Record<string, Verb<Self>>,
 ): void {
   for (const [key, verb] of Object.entries(verbs)) {
-    const name = prefix + key;
+    const name = prefix + key, stacks = new Stacks();
     replaceMethod<Self>(owner, key, (self, invoke, args, method) => {
       if (current.call !== NO_CALL) return invoke();
       const needsStack = verb.givesRequest || verb.isRemembered || held.size > 0;
@@ -59,7 +59,7 @@ export function watchMethods<Self>(
         self,
         args,
         invoke,
-        () => needsStack ? stackAbove(method) : undefined,
+        () => needsStack ? stacks.take(method, args) : undefined,
       );
     });
   }
