@@ -5,6 +5,7 @@ import { addressOfData, hostArrayOf, type Selection } from "../memory/selection.
 import { onReset } from "../runtime/rank_state.ts";
 import { type Interval, Intervals } from "./intervals.ts";
 import type { Operand } from "./operands.ts";
+import type { Stack } from "./sites.ts";
 import type { UserCall } from "./user_call.ts";
 
 /** Some elements that a call reads or fills. */
@@ -13,6 +14,9 @@ export interface Claim extends Interval {
   readonly operand: Operand;
   readonly selection: Selection;
   readonly isWritten: boolean;
+  /** Of the elements as the library left them. */
+  fingerprint: number;
+  freedAt: Stack | undefined;
 }
 
 /** Without FFI there are no addresses, so each buffer is given a range of its own. */
@@ -36,14 +40,24 @@ export function intervalOf(selection: Selection): Interval {
 
 export function claimsOf(call: UserCall, operands: readonly Operand[]): Claim[] {
   const claims: Claim[] = [];
-  for (const operand of operands) {
-    const add = (selection: Selection, isWritten: boolean) => {
-      if (selection.length === 0) return;
+  for (let i = 0; i < operands.length; i++) {
+    const operand = operands[i]!, { reads, writes } = operand;
+    for (let j = 0; j < reads.length + writes.length; j++) {
+      const isWritten = j >= reads.length,
+        selection = isWritten ? writes[j - reads.length]! : reads[j]!;
+      if (selection.length === 0) continue;
       const { low, high } = intervalOf(selection);
-      claims.push({ low, high, call, operand, selection, isWritten });
-    };
-    for (const selection of operand.reads) add(selection, false);
-    for (const selection of operand.writes) add(selection, true);
+      claims.push({
+        low,
+        high,
+        call,
+        operand,
+        selection,
+        isWritten,
+        fingerprint: 0,
+        freedAt: undefined,
+      });
+    }
   }
   return claims;
 }

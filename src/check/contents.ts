@@ -30,30 +30,34 @@ export function copyIn(selection: Selection, values: TypedArray): void {
   else elements.copyFrom(values, 0);
 }
 
-/** A change to any one word changes it. */
+const FACTOR = 0x9e3779b1 | 0;
+
+/**
+ * A change to any one word changes it. The rotations keep a flipped sign from cancelling the next.
+ * It is one long function so that V8 does not compile it again into each caller.
+ */
 export function fingerprint(selection: Selection): number {
+  // The buffer has been transferred.
+  if (selection.base.length === 0) return -1;
   const elements = elementsOf(selection);
   // Equal elements must be read in equal words, wherever they lie.
   const isAligned = onHost(elements) && elements.byteOffset % 4 === 0;
-  const { buffer, byteOffset, byteLength } = isAligned ? elements : copyOut(selection);
-  const pairs = Math.floor(byteLength / 8);
-  let even = 1, odd = 2;
-  if (pairs > 0) {
-    const words = new Int32Array(buffer, byteOffset, 2 * pairs);
-    for (let i = 0; i < words.length; i += 2) {
-      even = mix(even, words[i]!);
-      odd = mix(odd, words[i + 1]!);
+  const { buffer, byteOffset } = isAligned ? elements : copyOut(selection);
+  const { bytes } = selection.footprint,
+    words = new Int32Array(buffer, byteOffset, Math.floor(bytes / 4));
+  let even = 1, odd = 2, done = 0;
+  for (; done + 1 < words.length; done += 2) {
+    even = Math.imul(even ^ words[done]!, FACTOR);
+    even = even << 15 | even >>> 17;
+    odd = Math.imul(odd ^ words[done + 1]!, FACTOR);
+    odd = odd << 15 | odd >>> 17;
+  }
+  if (4 * done < bytes) {
+    const rest = new Uint8Array(buffer, byteOffset + 4 * done, bytes - 4 * done);
+    for (let i = 0; i < rest.length; i++) {
+      even = Math.imul(even ^ rest[i]!, FACTOR);
+      even = even << 15 | even >>> 17;
     }
   }
-  if (8 * pairs < byteLength) {
-    const rest = new Uint8Array(buffer, byteOffset + 8 * pairs, byteLength - 8 * pairs);
-    for (let i = 0; i < rest.length; i++) even = mix(even, rest[i]!);
-  }
-  return mix(mix(even, 0), odd);
-}
-
-/** The rotation keeps a flipped sign bit from cancelling the next. */
-function mix(hash: number, word: number): number {
-  const product = Math.imul(hash ^ word, 0x9e3779b1);
-  return product << 15 | product >>> 17;
+  return Math.imul(even, FACTOR) ^ odd;
 }

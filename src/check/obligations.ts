@@ -12,17 +12,18 @@ import { type Claim, Claims, held, intervalOf } from "./claims.ts";
 import { fingerprint } from "./contents.ts";
 import { misuse } from "./findings.ts";
 import { actualKindOf, isCuda } from "./kinds.ts";
-import type { Operand } from "./operands.ts";
-import { siteOf, type Stack, stackAbove } from "./sites.ts";
+import { siteOf, stackAbove } from "./sites.ts";
 import { StandIns } from "./stand_ins.ts";
 import type { UserCall } from "./user_call.ts";
 
 const NAMED = 8;
 
-const open = new Map<MpiRequest, Obligation>();
-/** Where the program freed the memory that a call held. */
-const freedUnder = new WeakMap<UserCall, Stack>();
-onReset(() => open.clear());
+/** Each knows its place here. A Map that gained and lost an entry in every call would slow the collector. */
+const open: Obligation[] = [];
+onReset(() => open.splice(0).forEach((obligation) => obligation.place = -1));
+
+const OBLIGATION = Symbol("obligation");
+type Obliged = MpiRequest & { [OBLIGATION]?: Obligation };
 
 const verbOf = ({ isWritten }: Claim) => isWritten ? "fills" : "reads";
 
@@ -42,7 +43,6 @@ function isFreed(base: Data): boolean {
 
 /** A call's own buffers may be one and the same. Any other overlap is the library's to judge. */
 function overlapsItself(claims: readonly Claim[]): boolean {
-  if (claims.length < 2) return false;
   const earlier = new Claims();
   return claims.some((claim) => {
     const counts = (other: Claim) =>
@@ -55,29 +55,38 @@ function overlapsItself(claims: readonly Claim[]): boolean {
 
 /** Throws if a call's buffers overlap those of a request, and either writes there. */
 export function refuseOverlap(claims: readonly Claim[]): void {
-  for (const claim of claims) {
-    const other = held.conflictWith(claim);
-    if (!other) continue;
-    throw misuse(
-      `On rank ${rankState.rank}, ${claim.call} ${
-        verbOf(claim)
-      } elements that the pending ${other.call} ${
-        verbOf(other)
-      }; wait for that request first, or use buffers that do not overlap`,
-    );
+  for (let i = 0; i < claims.length; i++) {
+    const other = held.conflictWith(claims[i]!);
+    if (other) throw overlapError(claims[i]!, other);
   }
+}
+
+function overlapError(claim: Claim, other: Claim): Error {
+  const [deed, earlier] = [claim, other].map((each) => `${each.call} ${verbOf(each)}`);
+  return misuse(
+    `On rank ${rankState.rank}, ${deed} elements that the pending ${earlier}; wait for that request first, or use buffers that do not overlap`,
+  );
+}
+
+/** Whether the elements of all of a call's buffers can be read, and told from each other. */
+function areComparable(claims: readonly Claim[]): boolean {
+  for (let i = 0; i < claims.length; i++) {
+    const { base } = claims[i]!.selection;
+    if (isResizable(base) || isCuda(actualKindOf(base))) return false;
+  }
+  return claims.length < 2 || !overlapsItself(claims);
 }
 
 export class Obligation {
   /** The arguments with which to make the call. */
-  readonly args: readonly unknown[];
+  args: readonly unknown[];
+  /** Its index among the open ones, or -1. */
+  place = -1;
   readonly #claims: readonly Claim[];
-  /** Those whose elements can be compared, and their fingerprints. */
-  readonly #watched: readonly Claim[];
-  #fingerprints: number[];
-  readonly #standIns: StandIns | undefined;
+  readonly #isCompared: boolean;
+  #standIns: StandIns | undefined = undefined;
   #releases: (() => void)[] | undefined = undefined;
-  #changed: Claim | undefined = undefined;
+  #harmed: Claim | undefined = undefined;
   #ending: "well" | "badly" | undefined = undefined;
 
   /** `owner` is the object whose method is called. */
@@ -87,96 +96,109 @@ export class Obligation {
     args: readonly unknown[],
     claims: readonly Claim[],
   ) {
-    this.#claims = claims.filter(({ selection }) => !isResizable(selection.base));
-    const isOnHost = this.#claims.every(({ selection }) => !isCuda(actualKindOf(selection.base)));
-    const isWhole = this.#claims.length === claims.length;
-    this.#watched = isOnHost && isWhole && !overlapsItself(claims) ? claims : [];
-    this.#fingerprints = this.#watched.map(({ selection }) => fingerprint(selection));
-    const filled: Operand[] = [];
-    for (const { operand, isWritten } of this.#watched) {
-      if (isWritten && filled.at(-1) !== operand) filled.push(operand);
-    }
-    this.#standIns = filled.length > 0 ? new StandIns(args, filled) : undefined;
-    this.args = this.#standIns?.args ?? args;
+    this.args = args;
+    this.#isCompared = areComparable(claims);
+    this.#claims = this.#isCompared
+      ? claims
+      : claims.filter(({ selection }) => !isResizable(selection.base));
+    if (!this.#isCompared) return;
+    takeFingerprints(claims);
+    this.#standIns = StandIns.forClaims(args, claims);
+    if (this.#standIns) this.args = this.#standIns.args;
   }
 
-  attachTo(request: MpiRequest): void {
-    open.set(request, this);
-    for (const claim of this.#claims) {
-      const { base } = claim.selection;
+  attachTo(request: Obliged): void {
+    request[OBLIGATION] = this;
+    this.place = open.push(this) - 1;
+    for (let i = 0; i < this.#claims.length; i++) {
+      const claim = this.#claims[i]!, { base } = claim.selection;
       held.add(claim);
       // Its block must not serve another buffer, which would then seem to overlap it.
       if (base instanceof Memory || backingOf(base)) (this.#releases ??= []).push(retain(base));
     }
-    if (this.#standIns) followRequest(request, { finish: (result) => this.#deliver(result) });
+    if (this.#standIns) followRequest(request, this);
     onRequestEnd(request, (failed) => this.#ending = failed ? "badly" : "well");
   }
 
-  #findFreed(): Claim | undefined {
-    return this.#releases && this.#claims.find(({ selection }) => isFreed(selection.base));
+  /** The first claim that the program has broken. */
+  #findHarmed(): Claim | undefined {
+    for (let i = 0; i < this.#claims.length && !this.#harmed; i++) {
+      const claim = this.#claims[i]!;
+      if (
+        claim.freedAt || (this.#isCompared && fingerprint(claim.selection) !== claim.fingerprint)
+      ) {
+        this.#harmed = claim;
+      }
+    }
+    return this.#harmed;
   }
 
-  #findChanged(): Claim | undefined {
-    return this.#changed ??= this.#watched.find(({ selection }, i) =>
-      selection.base.length === 0 || fingerprint(selection) !== this.#fingerprints[i]
-    );
-  }
-
-  /** It runs in the middle of a poll, so a fault is kept until the request is seen. */
-  #deliver(result: unknown): unknown {
-    if (this.#findFreed() || this.#findChanged()) return result;
+  /** The request's last step. It runs in the middle of a poll, so a fault is kept until that is seen. */
+  finish(result: unknown): unknown {
+    if (this.#findHarmed()) return result;
     this.#standIns!.deliver();
-    this.#fingerprints = this.#watched.map(({ selection }) => fingerprint(selection));
+    takeFingerprints(this.#claims);
     return this.#standIns!.restore(result);
   }
 
   /** What the program has done to the buffers, if anything. */
   describeHarm(): string | undefined {
-    const freed = this.#findFreed(), claim = freed ?? this.#findChanged();
+    const claim = this.#findHarmed(), { rank } = rankState;
     if (!claim) return undefined;
     const buffer = `a buffer that the pending ${this.call} ${verbOf(claim)}`;
-    const site = siteOf(freedUnder.get(this.call)), { rank } = rankState;
-    return freed ? `Rank ${rank}${site} freed ${buffer}` : `Rank ${rank} changed ${buffer}`;
+    return claim.freedAt
+      ? `Rank ${rank}${siteOf(claim.freedAt)} freed ${buffer}`
+      : `Rank ${rank} changed ${buffer}`;
   }
 
-  /** Says whether the request had ended. `seenAbove` is the method by which the program learns it. */
-  discharge(seenAbove: unknown): boolean {
-    if (this.#ending === undefined) return false;
-    const harm = this.#ending === "well" && !jobStopped() && this.describeHarm();
-    if (harm) {
-      const wait = seenAbove ? siteOf(stackAbove(seenAbove)) : "";
-      throw misuse(
-        `${harm}${
-          wait && `, before its wait${wait}`
-        }; leave the buffer alone until the request has been waited for`,
-      );
-    }
-    for (const claim of this.#claims) held.delete(claim);
+  /** The program has looked at the request, by calling `method`. */
+  see(method?: unknown): void {
+    if (this.place < 0 || this.#ending === undefined) return;
+    if (this.#ending === "well" && this.#findHarmed() && !jobStopped()) this.#refuse(method);
+    const last = open.pop()!;
+    if (last !== this) (open[this.place] = last).place = this.place;
+    this.place = -1;
+    for (let i = 0; i < this.#claims.length; i++) held.delete(this.#claims[i]!);
     this.#releases?.forEach((release) => release());
     this.call.markSeen();
-    return true;
+  }
+
+  #refuse(method: unknown): never {
+    const site = method ? siteOf(stackAbove(method)) : "",
+      wait = site && `, before its wait${site}`;
+    throw misuse(
+      `${this.describeHarm()}${wait}; leave the buffer alone until the request has been waited for`,
+    );
   }
 }
 
-export const isOpen = (request: MpiRequest): boolean => open.has(request);
+function takeFingerprints(claims: readonly Claim[]): void {
+  for (let i = 0; i < claims.length; i++) {
+    claims[i]!.fingerprint = fingerprint(claims[i]!.selection);
+  }
+}
 
-/** The program has looked at a request, by calling `method`. */
-export function see(request: MpiRequest, method?: unknown): void {
-  if (open.get(request)?.discharge(method)) open.delete(request);
+export const isOpen = (request: Obliged): boolean => (request[OBLIGATION]?.place ?? -1) >= 0;
+
+/** The program has looked at what may be a request, by calling `method`. */
+export function see(request: Obliged | undefined, method?: unknown): void {
+  request?.[OBLIGATION]?.see(method);
+  // An ended request that the program keeps must not keep its buffers.
+  if (request?.[OBLIGATION]?.place === -1) request[OBLIGATION] = undefined;
 }
 
 /** For a call that completes all the requests that an object has given. */
 export function seeAllOf(owner: unknown): void {
-  for (const [request, obligation] of open) if (obligation.owner === owner) see(request);
+  for (const obligation of open.filter((each) => each.owner === owner)) obligation.see();
 }
 
 /** Throws if the rank has returned with a request that it never saw end. */
 export function refuseForgotten(): void {
-  if (open.size === 0) return;
-  const some = [...open.values().take(NAMED)], rest = open.size - some.length;
+  if (open.length === 0) return;
+  const some = open.slice(0, NAMED), rest = open.length - some.length;
   const lines = [
     `Rank ${rankState.rank} returned with ${
-      open.size === 1 ? "a request" : `${open.size} requests`
+      open.length === 1 ? "a request" : `${open.length} requests`
     } that it neither completed nor cancelled`,
     ...new Set(some.map((obligation) => obligation.describeHarm() ?? String(obligation.call))),
     ...rest > 0 ? [`and ${rest} more`] : [],
@@ -193,10 +215,8 @@ export function watchFreeing(): void {
     const interval = mayBeHeld && intervalOf(selectionIn("free", "a Memory", this));
     free.call(this);
     if (!interval) return;
-    held.find(interval, ({ call, selection }) => {
-      if (isFreed(selection.base) && !freedUnder.has(call)) {
-        freedUnder.set(call, stackAbove(watched));
-      }
+    held.find(interval, (claim) => {
+      if (isFreed(claim.selection.base)) claim.freedAt ??= stackAbove(watched);
       return false;
     });
   }

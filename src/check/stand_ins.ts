@@ -7,6 +7,7 @@ import { holdsOptions } from "../core/options.ts";
 import type { Data } from "../memory/memory.ts";
 import { Region } from "../memory/region.ts";
 import { Selection } from "../memory/selection.ts";
+import type { Claim } from "./claims.ts";
 import { copyIn, copyOut, copyTo } from "./contents.ts";
 import type { Operand, Path } from "./operands.ts";
 
@@ -50,7 +51,17 @@ export class StandIns {
   /** What each list or record in `args` is a copy of. */
   #originals: Map<unknown, unknown> | undefined;
 
-  constructor(args: readonly unknown[], readonly filled: readonly Operand[]) {
+  /** Undefined if the call fills nothing. */
+  static forClaims(args: readonly unknown[], claims: readonly Claim[]): StandIns | undefined {
+    const filled: Operand[] = [];
+    for (let i = 0; i < claims.length; i++) {
+      const { operand, isWritten } = claims[i]!;
+      if (isWritten && filled.at(-1) !== operand) filled.push(operand);
+    }
+    return filled.length > 0 ? new StandIns(args, filled) : undefined;
+  }
+
+  private constructor(args: readonly unknown[], readonly filled: readonly Operand[]) {
     this.args = [...args];
     this.#arrays = filled.map(standInFor);
     filled.forEach(({ path }, i) => this.#put(path, this.#arrays[i]!));

@@ -29,7 +29,8 @@ export class UserCall {
   }
 
   markSeen(): void {
-    for (const effect of this.#deferred?.splice(0) ?? []) effect();
+    this.#deferred?.forEach((effect) => effect());
+    this.#deferred = undefined;
   }
 
   /** As in "isend(dest 1, tag 7) at app.ts:12". */
