@@ -6,7 +6,7 @@ import type { Context } from "../comm/context.ts";
 import { MpiError } from "../core/errors.ts";
 import { lookout } from "../runtime/deadlock.ts";
 import { clock } from "./clock.ts";
-import { ungated, unwatched, watchContexts } from "./contexts.ts";
+import { unwatched, watchContexts } from "./contexts.ts";
 import { addUp, conveneCouncil } from "./council.ts";
 import { watchFiles } from "./files.ts";
 import { watchKinds } from "./kinds.ts";
@@ -17,7 +17,8 @@ import { closeNotes, openNotes } from "./notes.ts";
 import { refuseForgotten, watchFreeing } from "./obligations.ts";
 import { watchRequests } from "./requests.ts";
 import { findUnreceived, forgetRoutes, messages } from "./routes.ts";
-import { refuseHeldLocks, watchWindows } from "./windows.ts";
+import { refuseOpenAccesses } from "./watched_window.ts";
+import { watchWindows } from "./windows.ts";
 
 export class Checker {
   readonly #backend: RankBackend;
@@ -47,7 +48,7 @@ export class Checker {
     }
     // A pool's failed call frees every communicator but the world.
     if (!this.#council || this.#council.freed) {
-      this.#council = unwatched(() => conveneCouncil(world, ungated(world)));
+      this.#council = unwatched(() => conveneCouncil(world));
       clock.reset(size);
     }
     forgetRoutes();
@@ -56,14 +57,14 @@ export class Checker {
   }
 
   /** Collective, once the rank's function has returned. */
-  endCall(): void {
+  endCall(isLast: boolean): void {
     const council = this.#council!;
     refuseForgotten();
     const [unreceived = 0, unaudited = 0] = addUp(council, messages.balance, countUnaudited());
     lookout.posted = undefined;
     if (unaudited > 0) auditRest(council);
     if (unreceived > 0) throw findUnreceived(council, unreceived);
-    refuseHeldLocks();
+    refuseOpenAccesses(isLast);
     closeNotes();
   }
 }

@@ -1,8 +1,6 @@
 // Every communicator that is made, a window's or a file's too, gets a watched channel and gates.
 
-import type { Collectives } from "../calls/call.ts";
 import { Context } from "../comm/context.ts";
-import type { Located } from "../core/buffers.ts";
 import { GatedCollectives } from "./gate.ts";
 import { WatchedChannel } from "./watched_channel.ts";
 
@@ -18,10 +16,6 @@ export function watchContexts(): void {
     if (this.size > 1) this.collectives = new GatedCollectives(this.collectives, this.rank);
     newest = this;
   };
-}
-
-export function ungated({ collectives }: Context): Collectives<Located> {
-  return collectives instanceof GatedCollectives ? collectives.next : collectives;
 }
 
 /** For making the checker's own communicator. */

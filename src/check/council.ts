@@ -23,21 +23,31 @@ function patiently(next: Collectives<Located>, text: string): Collectives<Locate
   };
 }
 
-/** Collective. The checker's duplicate of the world, where ranks meet once they have returned. */
-export function conveneCouncil(world: Context, ungated: Collectives<Located>): Context {
-  const { collectives } = world, info = { [ASSERTED_KEY]: "mpi,system" };
-  world.collectives = patiently(ungated, "the checker's start; give every rank the same check");
+/** Runs the checker's own collectives on one of the program's communicators, with no gates. */
+export function borrow<T>(context: Context, text: string, work: () => T): T {
+  const { collectives } = context;
+  context.collectives = patiently(
+    collectives instanceof GatedCollectives ? collectives.next : collectives,
+    text,
+  );
   try {
-    const council = derive(world, { name: CHECK, color: 0, info })!;
-    // Through the gate, all that a pool's call has done comes before the next.
-    council.collectives = new GatedCollectives(
-      patiently(council.collectives, RETURNED_TEXT),
-      council.rank,
-    );
-    return council;
+    return work();
   } finally {
-    world.collectives = collectives;
+    context.collectives = collectives;
   }
+}
+
+/** Collective. The checker's duplicate of the world, where ranks meet once they have returned. */
+export function conveneCouncil(world: Context): Context {
+  const membership = { name: CHECK, color: 0, info: { [ASSERTED_KEY]: "mpi,system" } };
+  const text = "the checker's start, which needs check on every rank";
+  const council = borrow(world, text, () => derive(world, membership)!);
+  // Through the gate, all that a pool's call has done comes before the next.
+  council.collectives = new GatedCollectives(
+    patiently(council.collectives, RETURNED_TEXT),
+    council.rank,
+  );
+  return council;
 }
 
 /** Collective. */

@@ -43,12 +43,14 @@ export class Intervals<T extends Interval> {
     }
     if (this.#grids.size === 0) return undefined;
     for (const [width, grid] of this.#grids) {
-      const first = Math.floor(low / width) - 1, cells = Math.floor(high / width) - first + 1;
-      const near = cells > grid.size
-        ? grid.values()
-        : Array.from({ length: cells }, (_, i) => grid.get(first + i) ?? []);
-      for (const items of near) {
-        for (const item of items) if (item.low < high && low < item.high && test(item)) return item;
+      const first = Math.floor(low / width) - 1, last = Math.floor(high / width);
+      const cells = last - first >= grid.size
+        ? grid.keys().filter((cell) => first <= cell && cell <= last)
+        : Array.from({ length: last - first + 1 }, (_, i) => first + i);
+      for (const cell of cells) {
+        for (const item of grid.get(cell) ?? []) {
+          if (item.low < high && low < item.high && test(item)) return item;
+        }
       }
     }
   }

@@ -5,7 +5,7 @@ import type { Context } from "../comm/context.ts";
 import type { Access } from "../core/layout.ts";
 import { onReset, rankState } from "../runtime/rank_state.ts";
 import { clock, type Time } from "./clock.ts";
-import { addUp, share, swap } from "./council.ts";
+import { addUp, borrow, share, swap } from "./council.ts";
 import { misuse } from "./findings.ts";
 import type { Interval } from "./intervals.ts";
 import { findRace, type Manner, type Race, type Touch } from "./races.ts";
@@ -98,7 +98,9 @@ export class Ledger {
     if (context.size === 1) return;
     const entries = this.take(), [count, gaps] = addUp(context, entries.length, Number(hasGaps));
     this.hasGaps = false;
-    if (count !== 0) judge(context, entries, (_, rank) => rank, gaps === 0 ? inquiry : undefined);
+    if (count === 0) return;
+    const rule = () => judge(context, entries, (_, rank) => rank, gaps === 0 ? inquiry : undefined);
+    borrow(context, "the checker's search for races", rule);
   }
 
   take(): Entry[] {

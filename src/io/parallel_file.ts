@@ -180,7 +180,7 @@ export class ParallelFile implements Disposable {
     return [...LineRange.head(this.#asBytes(), count).lines()];
   }
 
-  /** Collective. Chooses the part of the file that this rank sees. Each rank gives its own. */
+  /** Collective. Chooses the part of the file that this rank sees. Each gives its own, of one type. */
   setView(view: FileView): void {
     const action = this.#enter("set the view of");
     let checked = this.#view;

@@ -204,7 +204,7 @@ class Rank {
     if (isDismissed()) return;
     endCallHooks();
     throwUnseenFailure();
-    this.#checker?.endCall();
+    this.#checker?.endCall(last);
     const pending = newlyPendingRequests();
     this.#backend.endCall(last);
     warnOf("returned with requests pending", pending);

@@ -98,6 +98,6 @@ export function deadlockError(waits: readonly Wait[]): MpiError {
     lines.push("Give each call its partner: compare peers, tags, communicators and their order");
   }
   const rank = waits.findIndex(([text]) => text !== RETURNED_TEXT);
-  const heading = `Deadlock: no rank can go on${describeCycle(cycle)}`;
+  const heading = `Deadlock: no rank can go on${waits.length > 2 ? describeCycle(cycle) : ""}`;
   return new MpiError("DEADLOCK", [heading, ...lines].join("\n  "), { rank });
 }

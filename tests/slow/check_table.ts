@@ -68,3 +68,16 @@ for (const id of (values.on ?? "threads,openmpi,mpich").split(",")) {
     `${label}: no report on the right programs, the conformance suite or a random program`,
   );
 }
+
+if (!values.only && !MPICH.missing && (values.on ?? "mpich").includes("mpich")) {
+  const hosts = ["-launcher", "fork", "-localhost", "127.0.0.1", "-hosts", "127.0.0.2,127.0.0.3"];
+  const command = [...hosts, "-genv", "UCX_TLS", "posix,self"];
+  const { stderr } = await MPICH.job(9, TABLE, ["", "every rank sends a long message first"], {
+    command,
+  });
+  assert.match(
+    stderr,
+    /9 wait in a cycle.*\n {2}ranks 0-8 wait in send\(dest rank \+ 1, tag 0\) at deadlocks/,
+  );
+  console.log("MPICH: a ring of nine ranks on two simulated hosts is told of in one line");
+}

@@ -268,6 +268,12 @@ export const PROGRAMS: Record<string, Program> = {
     persistent.start(); // <
     persistent.start().wait(); // <
   },
+  "a put is never completed"(comm) {
+    using win = comm.allocWindow(Int32Array, 4);
+    win.put(ints(), next(comm)); // <
+    comm.barrier();
+    return win.local[0];
+  },
   "a lock is never let go"(comm) {
     comm.allocWindow(Int32Array, 1).lock(comm.rank); // <
   },
