@@ -49,7 +49,9 @@ export function verifyKind(action: string, policy: MemoryPolicy, data: Data): vo
       return new MpiError("MEMORY_KIND", `${message}, but ${belief}; ${advice}`, { rank });
     };
   if (declared !== undefined) {
-    if (declared === found || (!isCuda(declared) && !isCuda(found))) return;
+    // Pinned memory may stand in for managed memory.
+    const isOnDevice = found === "cuda:device";
+    if (isCuda(declared) === isCuda(found) && (declared === "cuda:device") === isOnDevice) return;
     throw refuse(`it was wrapped as ${declared}`, "wrap it as what it is");
   }
   // Without an assertion, memory that the host can read does no harm.
