@@ -17,13 +17,28 @@
  * @module
  */
 
-export { launch, type RankArgs, type RankFunction, type RankResult } from "./src/launch/launch.ts";
-export type { LaunchOptions, PoolOptions } from "./src/launch/options.ts";
-export { Pool } from "./src/launch/pool.ts";
-export type { Items, MapOptions, PoolStats, TaskArgs, TaskOptions } from "./src/tasks/options.ts";
+// Each thread loads the library for itself, so it runs from a bundle of the sources.
+// @ts-types="./src/values.ts"
+export {
+  Communicator,
+  cuda,
+  Info,
+  launch,
+  loadNpy,
+  Memory,
+  MpiError,
+  MpiRequest,
+  ParallelFile,
+  Pool,
+  PROC_NULL,
+  Region,
+  saveNpy,
+} from "./src/bundle/library.generated.js";
 
-export { PROC_NULL } from "./src/comm/arguments.ts";
-export { Communicator, type Grid } from "./src/comm/communicator.ts";
+export type { RankArgs, RankFunction, RankResult } from "./src/launch/launch.ts";
+export type { LaunchOptions, PoolOptions } from "./src/launch/options.ts";
+export type { Items, MapOptions, PoolStats, TaskArgs, TaskOptions } from "./src/tasks/options.ts";
+export type { Grid } from "./src/comm/communicator.ts";
 export type { Edges, Graph } from "./src/comm/graph.ts";
 export type { Halo, HaloOptions } from "./src/comm/halo.ts";
 export type { GridOf } from "./src/comm/grid.ts";
@@ -32,21 +47,17 @@ export type * from "./src/comm/options.ts";
 export type * from "./src/comm/records/types.ts";
 export type { MpiWindow, SharedWindow } from "./src/comm/windows/window.ts";
 export type { Envelope } from "./src/calls/channel.ts";
-export { MpiRequest } from "./src/runtime/request.ts";
-
-export { type FileStats, type FileView, ParallelFile } from "./src/io/parallel_file.ts";
+export type { FileStats, FileView } from "./src/io/parallel_file.ts";
 export type { LinesOptions, OpenOptions } from "./src/io/parallel_file.ts";
-export { loadNpy, type LoadNpyOptions, saveNpy, type SaveNpyOptions } from "./src/comm/npy.ts";
-
-export { type Cuda, cuda, type CudaStatus } from "./src/cuda/cuda.ts";
+export type { LoadNpyOptions, SaveNpyOptions } from "./src/comm/npy.ts";
+export type { Cuda, CudaStatus } from "./src/cuda/cuda.ts";
 export type { Kernel, KernelLaunchOptions } from "./src/cuda/cuda.ts";
-export { type AllocatorStats, type Data, Memory } from "./src/memory/memory.ts";
-export { type Part, type PartOf, Region } from "./src/memory/region.ts";
-
+export type { AllocatorStats, Data } from "./src/memory/memory.ts";
+export type { Part, PartOf } from "./src/memory/region.ts";
 export type { Subarray } from "./src/core/layout.ts";
 export type { ArrayType, TypedArray } from "./src/core/element_types.ts";
-export { MpiError, type MpiErrorCode } from "./src/core/errors.ts";
-export { Info, type InfoInit } from "./src/core/info.ts";
+export type { MpiErrorCode } from "./src/core/errors.ts";
+export type { InfoInit } from "./src/core/info.ts";
 export type { AllocatedKind, BufferClass, MemoryKind } from "./src/core/memory_kinds.ts";
 export type { BuiltinOp } from "./src/core/reductions.ts";
 export type { Explanation, Stats } from "./src/core/reports.ts";

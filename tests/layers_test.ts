@@ -5,6 +5,7 @@ import { repoPath, runDeno, succeeded, tempDir } from "./support/subprocess.ts";
 /** A module may import from its own layer and from those after it. */
 const LAYERS = [
   "mod.ts",
+  "src/values.ts",
   ..."launch tasks check trace comm io backends calls cuda memory device runtime core".split(" ")
     .map((folder) => `src/${folder}/`),
   "ffi/",
@@ -27,8 +28,9 @@ async function importGraph(): Promise<Map<string, string[]>> {
   return new Map(
     JSON.parse(stdout).modules.map(({ specifier, dependencies = [] }) => [
       specifier.replace(root, ""),
+      // For the bundle, the types are those of its sources.
       dependencies.map(({ specifier, code, type }) =>
-        specifier.startsWith(".") ? (code ?? type).specifier.replace(root, "") : specifier
+        specifier.startsWith(".") ? (type ?? code).specifier.replace(root, "") : specifier
       ),
     ]),
   );

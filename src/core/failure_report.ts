@@ -1,6 +1,9 @@
 // How a failed job is printed, by the command and under libmpi.
 import { type MpiError, summarize } from "./errors.ts";
 
+/** The folder of mod.ts. The bundle lies as deep as this file. */
+const LIBRARY_ROOT = new URL("../../", import.meta.url).href;
+
 /** By name, because the error may come from another copy of the library. */
 export function isMpiError(error: unknown): error is MpiError {
   return error instanceof Error && error.name === "MpiError";
@@ -35,7 +38,7 @@ function withUserStack(error: unknown, libraryRoot: string): string {
 }
 
 /** A failed job's error, with its rank and the user's stack. */
-export function describeFailure(error: unknown, libraryRoot: string): string {
+export function describeFailure(error: unknown, libraryRoot: string = LIBRARY_ROOT): string {
   if (!isMpiError(error)) return error instanceof Error ? error.message : String(error);
   if (error.code === "RANK_FAILED" && "cause" in error) {
     return `rank ${error.rank} failed: ${withUserStack(error.cause, libraryRoot)}`;

@@ -29,10 +29,8 @@ export async function runJob(job: ResolvedJob, stop = new AbortController()): Pr
       console.error("mpi4deno: stopped by %s", stop.signal.reason);
       return STOP_SIGNALS.get(stop.signal.reason) ?? 1;
     }
-    const root = job.library
-      ? import.meta.resolve(job.library)
-      : new URL("../../", JOB_MODULE).href;
-    console.error("mpi4deno: %s", describeFailure(error, root.replace(/[^/]*$/, "")));
+    const root = job.library && import.meta.resolve(job.library).replace(/[^/]*$/, "");
+    console.error("mpi4deno: %s", describeFailure(error, root));
     return exitCodeFor(error);
   }
 }

@@ -15,6 +15,7 @@ import { parseTuning } from "../runtime/tuning.ts";
 import { defaultBackend, threadsFor } from "../backends/choose.ts";
 import { modulesLoading } from "./load_module.ts";
 import { Parcel } from "../comm/parcel.ts";
+import { spawnersFor } from "./spawn.ts";
 import { RANK_ENTRY } from "./rank_main.ts";
 import type { CommonSetup } from "./rank_threads.ts";
 
@@ -125,7 +126,7 @@ function checkRuntime(entry: URL): void {
     );
   }
   // Each rank would run the whole bundle as its main module, and launch again.
-  if (!/\/rank_main\.[jt]s$/.test(entry.pathname)) {
+  if (!/\/(library\.generated\.js|rank_main\.ts)$/.test(entry.pathname)) {
     throw refusal(
       `mpi4deno has been bundled into ${entry}, and ranks need its own files; mark it as external when bundling`,
     );
@@ -160,7 +161,8 @@ const SPARE_DESCRIPTORS = 16;
 function checkDescriptors(ranks: number, candidates: URL[]): void {
   const path = candidates.find((url) => url.protocol === "file:");
   if (!path) return;
-  const needed = ranks * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS, files: Deno.FsFile[] = [];
+  const threads = ranks + spawnersFor(ranks, navigator.hardwareConcurrency);
+  const needed = threads * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS, files: Deno.FsFile[] = [];
   try {
     while (files.length < needed) files.push(Deno.openSync(path));
   } catch (error) {

@@ -1,36 +1,17 @@
 // A job's threads, and the launcher's lines to them.
 
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from "node:worker_threads";
-import { SHARE_ENV, Worker } from "node:worker_threads";
 import type { Parcel } from "../comm/parcel.ts";
 import type { Control } from "../runtime/control.ts";
+import { hasRoomForThreads } from "../runtime/job_heap.ts";
 import { Ending, type Order, type RankSetup, type Relay, type Report } from "./protocol.ts";
 import { listen, type RunOrder, Stage } from "./protocol.ts";
+import { type Keeper, type Newcomer, spawnersFor, startThreads } from "./spawn.ts";
 
 export interface ThreadListener {
   onReport(thread: number, report: Exclude<Report, Relay>): void;
   /** It follows all of the thread's reports. `crash` is an error that the thread did not catch. */
   onExit(thread: number, crash: unknown): void;
-}
-
-/**
- * This kind of worker can be unreferenced, but takes a remote entry only through a data URL. The
- * import is hidden from `deno test`, which would spend seconds type-checking it for each rank.
- */
-function entryOf(url: string): URL {
-  return new URL(
-    `data:text/javascript,${encodeURIComponent(`import(String(${JSON.stringify(url)}));`)}`,
-  );
-}
-
-function startWorker(setup: RankSetup): Worker {
-  return new Worker(entryOf(setup.entry), {
-    workerData: { mpi4deno: setup },
-    transferList: setup.mail ? [setup.port, setup.mail] : [setup.port],
-    argv: [...setup.programArgs],
-    // Without this, Deno copies the environment, and prompts for permission to read it.
-    env: SHARE_ENV,
-  });
 }
 
 /** What all of a job's threads have in common. */
@@ -40,7 +21,6 @@ export type CommonSetup = Omit<
 >;
 
 interface Thread {
-  readonly worker: Worker;
   readonly seat: number;
   readonly port: MessagePort;
   readonly mailPort: MessagePort | undefined;
@@ -60,6 +40,7 @@ export class RankThreads {
   readonly #threads: Thread[] = [];
   /** Those that have been replaced and have not ended, and whether each had said that it would. */
   readonly #dismissed = new Map<Thread, boolean>();
+  readonly #keepers: Keeper[];
   readonly #ending = new Int32Array(new SharedArrayBuffer(4 * Ending.Length));
   readonly #setup: CommonSetup;
   readonly #control: Control;
@@ -78,31 +59,30 @@ export class RankThreads {
     this.#control = control;
     this.#traces = traces;
     this.#listener = listener;
-    for (let thread = 0; thread < setup.threads; thread++) this.#start(thread, thread);
+    const newcomers = Array.from({ length: setup.threads }, (_, i) => this.#prepare(i, i));
+    const spawners = spawnersFor(setup.threads, setup.cores);
+    const hasRoom = spawners > 0 && hasRoomForThreads(setup.threads + spawners);
+    this.#keepers = startThreads(newcomers, hasRoom ? spawners : 0);
   }
 
-  #start(thread: number, seat: number): void {
+  #prepare(thread: number, seat: number): Newcomer {
     const { port1, port2: port } = new MessageChannel();
     const mail = this.#setup.ffi ? undefined : new MessageChannel();
     const stage = new Int32Array(new SharedArrayBuffer(4));
     const own = { thread, seat, stage, port, mail: mail?.port2, trace: this.#traces?.[thread] };
-    const worker = startWorker({ ...this.#setup, ...own, ending: this.#ending });
-    const started = { worker, seat, stage, port: port1, mailPort: mail?.port1 };
+    const started = this.#threads[thread] = { seat, stage, port: port1, mailPort: mail?.port1 };
     const isCurrent = () => this.#threads[thread] === started;
-    let crash: unknown;
     listen(port1, (report: Report) => isCurrent() && this.#hear(thread, report));
     port1.unref();
-    worker.on("error", (error) => crash = error);
-    worker.on("exit", () => {
+    const onExit = (crash: unknown) => {
       if (isCurrent()) this.#hearWaiting(thread);
       // What was waiting may have had it replaced.
       if (isCurrent()) this.#listener.onExit(thread, crash);
       if (!this.#dismissed.delete(started)) return;
       hangUp(started);
       this.#control.vacate(seat);
-    });
-    if (!this.#holdsProcess) worker.unref();
-    this.#threads[thread] = started;
+    };
+    return { setup: { ...this.#setup, ...own, ending: this.#ending }, onExit };
   }
 
   /**
@@ -118,9 +98,10 @@ export class RankThreads {
     while (taken.has(seat)) seat++;
     const abandoned = [...this.#dismissed.values()].filter((ends) => !ends).length;
     if (abandoned > this.#threads.length || seat >= this.#control.seats) return false;
-    old.worker.unref();
+    this.#keepers[thread]!.unref();
     if (!isEnding) this.tell(thread, { type: "dismiss" });
-    this.#start(thread, seat);
+    this.#keepers[thread] = startThreads([this.#prepare(thread, seat)], 0)[0]!;
+    this.holdProcess(this.#holdsProcess);
     return true;
   }
 
@@ -156,7 +137,7 @@ export class RankThreads {
   /** Sets whether the threads keep the process alive. */
   holdProcess(hold: boolean): void {
     this.#holdsProcess = hold;
-    for (const { worker } of this.#threads) hold ? worker.ref() : worker.unref();
+    for (const keeper of this.#keepers) hold ? keeper.ref() : keeper.unref();
   }
 
   /** From now on a rank reports its failures although the job has stopped. */

@@ -31,7 +31,6 @@ import { Stragglers } from "./stragglers.ts";
 const FAILURE_GRACE = 400;
 /** The same for idle ranks, which only a busy timer of their own can hold up. */
 const CLOSE_GRACE = 5000;
-const LIBRARY_ROOT = new URL("../../", import.meta.url).href;
 
 export class Supervisor implements Crew {
   readonly setup: JobSetup;
@@ -426,7 +425,7 @@ export class Supervisor implements Crew {
     this.#threads.blockUntilEnded(this.#patience());
     this.#passOnExitCode();
     if (!this.failure || this.failure === this.reported) return;
-    console.error("mpi4deno: %s", describeFailure(this.failure, LIBRARY_ROOT));
+    console.error("mpi4deno: %s", describeFailure(this.failure));
     Deno.exitCode ||= exitCodeFor(this.failure);
   }
 

@@ -12,8 +12,8 @@ export function captureStack(): Error {
 /** Where the user's code called the library, as in " at app.ts:12", or else "". */
 export function callSite({ stack = "" }: Error = captureStack()): string {
   const frames = [...stack.matchAll(/^\s+at (?:.* \(|async )?(.+):(\d+):\d+\)?$/gm)];
-  // The first frame is in this file, which shows how this copy's path is spelled in a stack.
-  const library = frames[0]?.[1]?.replace(/runtime\/call_site\.\w+$/, "") ?? "";
+  // The first frame is this code's, one folder below src/, so it shows how a stack spells that path.
+  const library = frames[0]?.[1]?.replace(/[^/]+\/[^/]+$/, "") ?? "";
   const frame = frames.find(([, file]) =>
     !file!.startsWith(library) && !/^(ext|node):/.test(file!)
   );

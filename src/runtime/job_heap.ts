@@ -75,6 +75,14 @@ export function jobHeapBytes(threads: number, ffi: boolean): number {
   return commits && !ffi ? Math.min(FULL_BYTES, (128 + 64 * threads) * MIB) : FULL_BYTES;
 }
 
+/** Whether that many more threads could start, and still have memory for their programs. */
+export function hasRoomForThreads(threads: number): boolean {
+  const { threadDataBytes } = platform;
+  if (!threadDataBytes) return true;
+  const wanted = threads * (threadDataBytes + THREAD_BYTES + PROGRAM_BYTES);
+  return roomUpTo(wanted) >= wanted;
+}
+
 /** Where memory is committed, the blocks are given back here, and blocks.ts commits them as it goes. */
 export function createJobHeap(threads: number, ffi: boolean): WebAssembly.Memory {
   const pagesOf = (bytes: number) => Math.ceil(bytes / PAGE_BYTES);

@@ -5,7 +5,7 @@
 import { parseArgs } from "node:util";
 import { type Communicator, launch, Memory } from "../../mod.ts";
 import { hugePageStatus } from "../../src/memory/huge_pages.ts";
-import { addressOfMemory } from "../../src/memory/memory.ts";
+import { addressOfMemory } from "../../src/bundle/internals.generated.js";
 import { MIB, runBatchTrace, runPaddingTrace } from "../memory/fake_source.ts";
 import { mappingsOver } from "../memory/smaps.ts";
 import { Random } from "../support/random.ts";

@@ -19,7 +19,7 @@ const SHAPES: Partial<Record<Workload, { ranks: number; batchMs: number }>> = {
 };
 const CROWDED_CORES = 2;
 const DEADLINE_MS = 600_000;
-const STARTS_PER_ROUND = 3;
+const STARTS_PER_ROUND = 7;
 const SMALLEST_PYTHON_JOB = "from mpi4py import MPI; assert MPI.COMM_WORLD.allreduce(1) == 2";
 
 const programPath = (name: string) => repoPath(`tests/bench/programs/${name}`);
@@ -117,10 +117,11 @@ async function commandLine(
     ...denoRunArgs(programPath(program), args, flags),
   ];
   if (contestant === "postMessage") return deno("post_message.ts", batchMs, ...cells);
-  if (contestant === "empty-workers") return deno("empty_workers.ts");
   switch (workload) {
-    case "startup":
-      return deno("smallest_job.ts");
+    case "startup": {
+      const program = contestant === "empty-workers" ? "empty_workers.ts" : "smallest_job.ts";
+      return deno(program, cells[0]!.split(":")[1]!);
+    }
     case "pool":
       return deno("pool.ts", batchMs);
     case "tasks":
@@ -162,7 +163,7 @@ export async function runSeries(
   if (workload === "startup") {
     const times: number[] = [];
     while (times.length < STARTS_PER_ROUND) times.push((await runOnce()).elapsedMs * 1e3);
-    return { job: median(times) };
+    return { [cells[0]!]: median(times) };
   }
   const { stdout } = await runOnce();
   const printed = new Map(stdout.split("\n").map((line) => line.split(" ") as [string, string]));

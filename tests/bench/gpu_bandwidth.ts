@@ -1,7 +1,6 @@
 // How a device allreduce between two ranks on one GPU compares with a copy, and with staging.
 import { type Communicator, cuda, launch, Memory } from "../../mod.ts";
-import { currentDevice } from "../../src/device/device.ts";
-import { addressOfMemory } from "../../src/memory/memory.ts";
+import { addressOfMemory, currentDevice } from "../../src/bundle/internals.generated.js";
 import { formatFigure } from "./comparisons.ts";
 import { allreduceOf, asserting, ones, verdict } from "./gpu_small_calls.ts";
 import { measure } from "./programs/timing.ts";

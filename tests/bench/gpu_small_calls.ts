@@ -1,7 +1,6 @@
 // What requesting CUDA costs an allreduce of 8 bytes between two ranks, and what an assertion saves.
 import { type Communicator, cuda, type Data, launch, Memory } from "../../mod.ts";
-import { addressOf } from "../../ffi/libc.ts";
-import { locate } from "../../src/device/pointers.ts";
+import { addressOf, locate } from "../../src/bundle/internals.generated.js";
 import { formatFigure } from "./comparisons.ts";
 import { markdownTable } from "./tables.ts";
 

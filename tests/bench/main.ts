@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { parseArgs } from "node:util";
+import { refreshBundle } from "../support/generate_bundle.ts";
 import { repoPath } from "../support/subprocess.ts";
 import { absenceOf } from "./contestants.ts";
 import { publish } from "./documents.ts";
@@ -69,6 +70,7 @@ async function main(): Promise<number> {
   else if (options.redraw) await publish({});
   if (options.help || options.redraw) return 0;
 
+  await refreshBundle();
   const work = plan(options.sections, options.filter);
   if (work.size === 0) refuse(`no cell matches ${options.filter}`);
   const cache: Figures = existsSync(PEER_CACHE_PATH)

@@ -1,7 +1,9 @@
 // Describes the machine for the GPU report, or fails with the reason why CUDA cannot be used.
 import { cuda } from "../../mod.ts";
-import { hasConcurrentManagedAccess } from "../../src/device/managed.ts";
-import { requireRuntime } from "../../src/device/status.ts";
+import {
+  hasConcurrentManagedAccess,
+  requireRuntime,
+} from "../../src/bundle/internals.generated.js";
 import { ON_STAND_IN } from "../support/cudart/control.ts";
 
 function deviceNames(): string {

@@ -110,9 +110,9 @@ Deno.test("an old Deno, or a library that has been renamed by bundling, is refus
   for (const part of ["mod.ts", "src", "ffi"]) {
     cpSync(repoPath(part), `${dir.path}/${part}`, { recursive: true });
   }
-  const entry = `${dir.path}/src/launch/rank_main.ts`;
-  Deno.renameSync(entry, `${dir.path}/src/launch/out.ts`);
-  Deno.writeTextFileSync(entry, `export * from "./out.ts";`);
+  const entry = `${dir.path}/src/bundle/library.generated.js`;
+  Deno.renameSync(entry, `${dir.path}/src/bundle/out.js`);
+  Deno.writeTextFileSync(entry, `export * from "./out.js";`);
   const bundled = `await (await import("${dir.path}/mod.ts")).launch("${repoPath(ECHO)}");`;
   assertStringIncludes(
     (await runScript("-", [], { stdin: bundled })).stderr,
@@ -146,5 +146,6 @@ Deno.test("mod.ts works by URL with only --allow-read and --allow-import", async
   const reloading = ["run", "-A", "--reload", "--quiet", "app.ts", '{"ranks":3}'];
   const options = { cwd: dir.path, env: { DENO_DIR: `${dir.path}/cache` } };
   assertEquals(succeeded(await run(Deno.execPath(), reloading, options)).stdout, "3 ranks\n");
-  assertEquals([...served].filter((path) => !path.endsWith(".ts")), []);
+  const outsideBundle = [...served].filter((path) => !/^\/src\/bundle\/.*\.js$/.test(path));
+  assertEquals(outsideBundle.sort(), ["/mod.ts", `/${ECHO}`]);
 });

@@ -1,6 +1,6 @@
 import { assertEquals, assertThrows } from "@std/assert";
 import { Memory, MpiError, Region } from "../../mod.ts";
-import { selectionOf } from "../../src/memory/region.ts";
+import { selectionOf } from "../../src/bundle/internals.generated.js";
 import { Random } from "../support/random.ts";
 
 const ramp = (length: number) => Int16Array.from({ length }, (_, i) => i);

@@ -61,8 +61,10 @@ testUnless(MPICH.missing, "a library with no version in its name is found", asyn
 });
 
 Deno.test("a program that is not under a launcher loads only the detection", async () => {
-  const { modules } = JSON.parse(succeeded(await runDeno(["info", "--json", "mod.ts"])).stdout);
-  const root = new URL("../../", import.meta.url).href, loaded = new Set([`${root}mod.ts`]);
+  const { modules } = JSON.parse(
+    succeeded(await runDeno(["info", "--json", "src/values.ts"])).stdout,
+  );
+  const root = new URL("../../", import.meta.url).href, loaded = new Set([`${root}src/values.ts`]);
   for (const specifier of loaded) {
     const { dependencies = [] } = modules.find((module) => module.specifier === specifier) ?? {};
     for (const { code, isDynamic } of dependencies) {

@@ -1,8 +1,10 @@
 // `deno task test [files and flags of deno test]`. Its last line counts the results.
 import { assertFlags } from "./assert_source.ts";
+import { refreshBundle } from "./generate_bundle.ts";
 import { NEEDS_GPU } from "./skip.ts";
 import { runTestProcess, type TestResult } from "./test_process.ts";
 
+await refreshBundle();
 const flags = await assertFlags();
 const runTests = (args: string[], live: boolean) =>
   runTestProcess(args, { assertFlags: flags, live });

@@ -1,9 +1,8 @@
 // `heap_use.ts CHECK`: how much of the shared heap, and of the launcher, two ranks use. Each check
 // needs a new job, since the heap only tells the most that it has held.
 import { launch, Memory, MpiRequest } from "../../mod.ts";
-import { heap } from "../../src/runtime/heap.ts";
+import { heap, rankState } from "../../src/bundle/internals.generated.js";
 import { BLOCKS_USED } from "../../src/runtime/layout.ts";
-import { rankState } from "../../src/runtime/rank_state.ts";
 import { expect, expectEqual } from "../conformance/expect.ts";
 import { range } from "../conformance/oracle.ts";
 

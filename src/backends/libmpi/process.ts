@@ -121,7 +121,7 @@ export class MpiProcess {
       : error;
     console.error(
       "mpi4deno: %s",
-      describeFailure(located, new URL("../../../", import.meta.url).href),
+      describeFailure(located),
     );
     this.#abort(exitCodeFor(error));
   }

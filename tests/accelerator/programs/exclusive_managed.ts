@@ -1,7 +1,7 @@
 // For devices without concurrent access to managed memory, as on Windows and WSL2.
 import { assertEquals, assertThrows } from "@std/assert";
 import { cuda, Memory, MpiError } from "../../../mod.ts";
-import { currentDevice } from "../../../src/device/device.ts";
+import { currentDevice } from "../../../src/bundle/internals.generated.js";
 import { assertAll, asserting, filled, queueUpdate } from "./ranks.ts";
 
 /** Runs `action` on every rank while a kernel of rank 0 is pending. */

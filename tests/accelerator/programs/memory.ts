@@ -1,11 +1,15 @@
 // Memory of the CUDA kinds, and the staging pipeline.
 import { assert, assertEquals, assertNotEquals, assertThrows } from "@std/assert";
 import { cuda, Memory, MpiError } from "../../../mod.ts";
-import { download, PIECE_BYTES, upload } from "../../../src/cuda/staging.ts";
-import { runBlocking } from "../../../src/runtime/steps.ts";
+import {
+  addressOfMemory,
+  download,
+  PIECE_BYTES,
+  reclaimAll,
+  runBlocking,
+  upload,
+} from "../../../src/bundle/internals.generated.js";
 import { hugePageStatus } from "../../../src/memory/huge_pages.ts";
-import { addressOfMemory } from "../../../src/memory/memory.ts";
-import { reclaimAll } from "../../../src/memory/reclaim.ts";
 import { mappingsOver } from "../../memory/smaps.ts";
 import { counted, ON_STAND_IN, threadCount } from "../../support/cudart/control.ts";
 import { assertAll, CUDA_KINDS, filled, queueUpdate } from "./ranks.ts";

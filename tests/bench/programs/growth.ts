@@ -1,7 +1,7 @@
 // `growth.ts SCALE CELL...`: what an item costs among ten times the usual count, over its cost among
 // the usual count, on two ranks. A cell is "CASE:time" or "CASE:memory". It needs V8's --expose-gc.
 import { type Communicator, launch, MpiRequest } from "../../../mod.ts";
-import { heap } from "../../../src/runtime/heap.ts";
+import { heap } from "../../../src/bundle/internals.generated.js";
 import { BLOCKS_USED } from "../../../src/runtime/layout.ts";
 
 declare function gc(): void;

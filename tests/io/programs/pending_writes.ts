@@ -4,7 +4,7 @@
 import { assert, assertEquals, assertThrows } from "@std/assert";
 import { Worker } from "node:worker_threads";
 import { launch, MpiError, MpiRequest } from "../../../mod.ts";
-import { BackgroundTransfer } from "../../../src/io/background.ts";
+import { BackgroundTransfer } from "../../../src/bundle/internals.generated.js";
 import { intercept } from "./faults.ts";
 
 const CREATE = { read: true, write: true, create: true };

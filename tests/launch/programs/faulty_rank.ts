@@ -1,7 +1,7 @@
 // A rank of a job into which a failure is injected. One that is to fail while it loads is told so in
 // the module's URL.
 import type { Communicator } from "../../../mod.ts";
-import { rankState } from "../../../src/runtime/rank_state.ts";
+import { rankState } from "../../../src/bundle/internals.generated.js";
 import { planCall, startCall } from "../../conformance/collective_calls.ts";
 import { Context, pause } from "../../conformance/context.ts";
 import { expectElements } from "../../conformance/expect.ts";

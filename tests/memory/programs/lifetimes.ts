@@ -1,7 +1,7 @@
 // What becomes of views and of dropped blocks. Nothing here lets the event loop turn.
 import { assert, assertEquals, assertLess, assertThrows } from "@std/assert";
 import { launch, Memory, MpiError, Pool } from "../../../mod.ts";
-import { hostViewOf, retain } from "../../../src/memory/memory.ts";
+import { hostViewOf, retain } from "../../../src/bundle/internals.generated.js";
 
 const MIB = 2 ** 20;
 

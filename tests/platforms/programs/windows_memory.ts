@@ -2,7 +2,7 @@
 import { equal, ok, rejects } from "node:assert/strict";
 import { currentCore, processTime } from "../../../ffi/libc.ts";
 import { type Communicator, launch, Memory } from "../../../mod.ts";
-import { heap } from "../../../src/runtime/heap.ts";
+import { heap } from "../../../src/bundle/internals.generated.js";
 
 const MIB = 2 ** 20, MEM_COMMIT = 0x1000;
 
