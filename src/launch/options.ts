@@ -111,7 +111,6 @@ function mayRead(url: URL): boolean {
   return Deno.permissions.querySync({ name: "read", path: url }).state === "granted";
 }
 
-/** A worker's modules are checked against the process's permissions, and Deno would prompt. */
 /** The first whose `node:worker_threads` can share the environment. */
 const OLDEST_DENO = [2, 7] as const;
 
@@ -133,6 +132,7 @@ function checkRuntime(entry: URL): void {
   }
 }
 
+/** A worker's modules are checked against the process's permissions, and Deno would prompt. */
 function checkLoadable(url: URL): void {
   if (url.protocol !== "file:" || mayRead(url)) return;
   throw new MpiError(

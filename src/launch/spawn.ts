@@ -1,4 +1,4 @@
-// Starting threads. Making a worker blocks its maker for all of its boot, about 35 ms, so a larger
+// Starting threads. Making a worker blocks its maker for all of its boot, about 35 ms, so a large
 // job first makes a few threads that only make others, and tell how those end.
 
 import { SHARE_ENV, Worker, type WorkerOptions } from "node:worker_threads";
@@ -65,14 +65,18 @@ function startThroughSpawner(newcomers: readonly Newcomer[]): Keeper {
   }).on("message", ([index, crash]) => end(index, crash));
 }
 
+/** A worker's own workers first wait 0.5 s for a debugger. The launcher makes this many meanwhile. */
+const HEAD_START = 16;
+
 /** How many threads a job needs beside its ranks', to start them soonest. */
 export function spawnersFor(threads: number, cores: number): number {
-  return threads < 4 ? 0 : Math.min(cores - 1, Math.floor(Math.sqrt(threads - 1)));
+  const rest = threads - HEAD_START;
+  return rest < 8 ? 0 : Math.min(cores - 1, Math.floor(Math.sqrt(rest)));
 }
 
 /** Returns each thread's keeper. */
 export function startThreads(newcomers: readonly Newcomer[], spawners: number): Keeper[] {
-  const makerOf = (index: number) => index % (spawners + 1);
+  const makerOf = (index: number) => index < HEAD_START ? spawners : index % (spawners + 1);
   const keepers = Array.from(
     { length: spawners },
     (_, maker) => startThroughSpawner(newcomers.filter((_, index) => makerOf(index) === maker)),

@@ -14,18 +14,19 @@ const PROGRAM_BYTES = 64 * MIB;
 
 /**
  * How many more bytes this process may map, up to `wanted`. Trying needs no permission, and meets
- * whichever limit is nearest. No page is touched, and it takes 0.3 ms.
+ * whichever limit is nearest. No page is touched. One trial takes 0.5 ms, and each further one up to
+ * 6 ms, since V8 collects garbage before it.
  */
 function roomUpTo(wanted: number): number {
   const trials: ArrayBuffer[] = [];
   let room = 0;
-  for (let piece = 1024 * MIB; room < wanted && piece >= 16 * MIB;) {
+  for (let piece = wanted; room < wanted && piece >= 16 * MIB;) {
     try {
       trials.push(new ArrayBuffer(0, { maxByteLength: piece }));
       trials.at(-1)!.resize(piece);
       room += piece;
     } catch {
-      piece /= 2;
+      piece = Math.floor(piece / 2 / MIB) * MIB;
     }
   }
   // This unmaps at once, where `resize` would write to every page first.

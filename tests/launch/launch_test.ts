@@ -150,3 +150,13 @@ testUnless(
     assertStringIncludes(await limited("-R", 3), "3 ranks");
   },
 );
+
+Deno.test("ranks that another thread has started get their arguments, and are seen to end", async () => {
+  const module = moduleOf(`export default (comm, base) => {
+    const total = comm.allreduce(base + comm.rank, "sum");
+    if (comm.rank === 22 && total === 24 * base + 276) Deno.exit(0);
+    comm.barrier();
+  }`);
+  const error = await assertRejects(() => launch(module, { ranks: 24, args: [5] }), MpiError);
+  assertEquals([error.code, error.rank], ["RANK_FAILED", 22]);
+});
