@@ -154,11 +154,13 @@ export async function runSeries(
     ...isCrowded(workload) ? onFewCores() : [],
     ...await commandLine(contestant, workload, cells, String(batchMs)),
   ];
-  // Threads that numpy starts, and never needs, would compete with the ranks.
+  const env = {
+    // Threads that numpy starts, and never needs, would compete with the ranks.
+    OPENBLAS_NUM_THREADS: "1",
+    MPI4DENO_CHECK: contestant === "mpi4deno-checked" ? "1" : "0",
+  };
   const runOnce = async () =>
-    succeeded(
-      await run(program!, args, { env: { OPENBLAS_NUM_THREADS: "1" }, deadlineMs: DEADLINE_MS }),
-    );
+    succeeded(await run(program!, args, { env, deadlineMs: DEADLINE_MS }));
 
   if (workload === "startup") {
     const times: number[] = [];

@@ -63,6 +63,7 @@ export const BUSY_RANKS = ["2", "3", "4", "8"];
 export type Contestant =
   | "mpi4deno"
   | "mpi4deno-no-ffi"
+  | "mpi4deno-checked"
   | "mpi4deno-openmpi"
   | "mpi4deno-mpich"
   | "by-hand"
@@ -132,6 +133,7 @@ export const SECTIONS: Record<string, Needs> = {
     ...needs(["mpi4deno", "openmpi", "mpich"], "programs", programCells(1, 2)),
     ...needs(["release"], "programs", programCells(1)),
   ],
+  "checked": needs(["mpi4deno", "mpi4deno-checked"], "programs", programCells(2)),
   "records": [["mpi4deno/records", RECORD_CELLS], ["mpi4py-openmpi/records", PYTHON_RECORD_CELLS]],
   "calls": needs(["mpi4deno", "openmpi", "mpich"], "calls", CALLS),
   "cold": needs(["mpi4deno", "openmpi"], "cold", COLD_CALLS),

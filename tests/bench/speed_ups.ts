@@ -14,12 +14,13 @@ export function speedUpOf(figures: Figures, problem: string) {
     c: { oneRank: c(1), twoRanks: c(2), gain: cGain },
     cGainOverOurs: cGain / ourGain,
     oneRankOverRelease: ours(1) / best(figures, `${problem}:1`, "release/programs"),
+    checkedOverPlain: best(figures, `${problem}:2`, "mpi4deno-checked/programs") / ours(2),
   };
 }
 
 export function programRatios(
   figures: Figures,
-  ratio: "cGainOverOurs" | "oneRankOverRelease",
+  ratio: "cGainOverOurs" | "oneRankOverRelease" | "checkedOverPlain",
 ): Map<string, number> {
   return measured(PROBLEMS.map((problem) => [problem, speedUpOf(figures, problem)[ratio]]));
 }

@@ -76,6 +76,7 @@ export function programVerdicts(figures: Figures): Verdict[] {
   return [
     ...both("C's speed-up over ours", programRatios(figures, "cGainOverOurs"), 1.25, 1.6),
     ...both("One rank over the release", overRelease, NOISE.mean, NOISE.oneProgram),
+    ...both("With check over without", programRatios(figures, "checkedOverPlain"), 3, 3),
   ];
 }
 

@@ -92,6 +92,11 @@ async function testLibrary(library: Library, shell: string): Promise<void> {
   const mismatch = await job("tests/mpi/programs/faulty.ts", "both wait");
   ok(mismatch.code !== 0 && mismatch.stderr.includes("MISMATCH"), mismatch.stderr);
 
+  const table = "tests/check/programs/table.ts";
+  const { stderr } = await job(table, "", "every rank sends a long message first");
+  match(stderr, /DEADLOCK.*(\n {2}rank \d waits in send.* at deadlocks.*){2}/);
+  show("the checker found a cycle of sends across the hosts");
+
   for (const how of ["throw", "kill"]) {
     const { code, stderr } = await job("tests/mpi/programs/failure.ts", how);
     ok(code !== 0 && (how === "kill" || stderr.includes("the mesh is inside out")), stderr);
