@@ -668,7 +668,7 @@ const Lane = class {
 		return unread && disagree(did, "", unread);
 	}
 	#site() {
-		return this.call.blocking ? callSite() : "";
+		return this.call.blocking ? callSite() : this.call.origin?.started() ?? "";
 	}
 	#past(round) {
 		if ((this.round - round | 0) >= HISTORY) return "made another call";

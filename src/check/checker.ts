@@ -5,6 +5,7 @@ import type { RankBackend } from "../backends/backend.ts";
 import type { Context } from "../comm/context.ts";
 import { MpiError } from "../core/errors.ts";
 import { lookout } from "../runtime/deadlock.ts";
+import { mail } from "../runtime/deadlock_report.ts";
 import { clock } from "./clock.ts";
 import { unwatched, watchContexts } from "./contexts.ts";
 import { addUp, conveneCouncil } from "./council.ts";
@@ -15,8 +16,9 @@ import { TreeLookout } from "./lookout.ts";
 import { watchMessages } from "./messages.ts";
 import { closeNotes, openNotes } from "./notes.ts";
 import { refuseForgotten, watchFreeing } from "./obligations.ts";
+import { forgetPaths } from "./paths.ts";
 import { watchRequests } from "./requests.ts";
-import { findUnreceived, forgetRoutes, messages } from "./routes.ts";
+import { findUnreceived, forgetRoutes, latestMail, messages } from "./routes.ts";
 import { refuseOpenAccesses } from "./watched_window.ts";
 import { watchWindows } from "./windows.ts";
 
@@ -35,6 +37,7 @@ export class Checker {
     watchMessages();
     watchFiles();
     watchWindows();
+    mail.latest = latestMail;
   }
 
   /** Collective, before the rank's function. */
@@ -52,6 +55,7 @@ export class Checker {
       clock.reset(size);
     }
     forgetRoutes();
+    forgetPaths(this.#council);
     openNotes(this.#council.channel);
     lookout.posted = this.#lookout ??= soundings && new TreeLookout(soundings, rank, size);
   }

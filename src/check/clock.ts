@@ -15,6 +15,8 @@ let time: Time = new Int32Array(0);
 export const clock = {
   /** The time at which nothing has happened. */
   zero: time,
+  /** Whether this rank has opened a window or a file, and so may have a use for the time. */
+  isInUse: false,
   /** Grows whenever this rank learns anything of another. */
   lessons: 0,
   /** Takes in what the messages that have been received say. */

@@ -1,7 +1,9 @@
 // Every communicator that is made, a window's or a file's too, gets a watched channel and gates.
 
 import { Context } from "../comm/context.ts";
+import { captureStack } from "../runtime/call_site.ts";
 import { GatedCollectives } from "./gate.ts";
+import { Birthplace } from "./origins.ts";
 import { WatchedChannel } from "./watched_channel.ts";
 
 let isWatching = true;
@@ -12,8 +14,11 @@ export function watchContexts(): void {
   Context.prototype.connect = function (channel) {
     connect.call(this, channel);
     if (!isWatching) return;
-    this.channel = new WatchedChannel(channel);
-    if (this.size > 1) this.collectives = new GatedCollectives(this.collectives, this.rank);
+    const birthplace = new Birthplace(captureStack());
+    this.channel = new WatchedChannel(channel, birthplace);
+    if (this.size > 1) {
+      this.collectives = new GatedCollectives(this.collectives, this.rank, birthplace);
+    }
     newest = this;
   };
 }
@@ -28,8 +33,9 @@ export function unwatched<T>(make: () => T): T {
   }
 }
 
-/** The communicator that an object which has just been made keeps to itself. */
-export function newestContext(): Context {
+/** The communicator that an object which has just been made keeps to itself. Reports call it `noun`. */
+export function newestContext(noun: string): Context {
+  (newest!.channel as WatchedChannel).birthplace.noun = noun;
   return newest!;
 }
 

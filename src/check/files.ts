@@ -3,7 +3,7 @@
 import { Communicator } from "../comm/communicator.ts";
 import { type Access, isContiguous, offsetOf } from "../core/layout.ts";
 import { encodeText } from "../io/lines.ts";
-import { type FileView, ParallelFile } from "../io/parallel_file.ts";
+import { type FileView, identityOf, ParallelFile } from "../io/parallel_file.ts";
 import { checkAccess, checkView, type View, wholeFile } from "../io/view.ts";
 import { selectionIn } from "../memory/region.ts";
 import { clock } from "./clock.ts";
@@ -11,13 +11,21 @@ import { keepingChannel, newestContext } from "./contexts.ts";
 import { end, Ledger } from "./ledger.ts";
 import { seeAllOf } from "./obligations.ts";
 import { filled, none, read, type Reader } from "./operands.ts";
+import { ledgersFor, noteOpening } from "./paths.ts";
+import type { Touch } from "./races.ts";
 import type { UserCall } from "./user_call.ts";
 import { replaceMethod, type Verb, watchMethods } from "./wrapping.ts";
 
 /** The ranks take turns to judge stripes of this many bytes. */
 const STRIPE_BYTES = 2 ** 20;
 
-const files = new WeakMap<ParallelFile, { readonly ledger: Ledger; view: View }>();
+interface Opening {
+  readonly key: string;
+  readonly ledger: Ledger;
+  view: View;
+}
+
+const files = new WeakMap<ParallelFile, Opening>();
 
 /** For a write that has been accepted. */
 function accessOf(view: View, position: unknown, data: unknown): Access {
@@ -29,22 +37,25 @@ function accessOf(view: View, position: unknown, data: unknown): Access {
   return checkAccess("check", view, position as number, buffer, true);
 }
 
-function record(ledger: Ledger, call: UserCall, access: Access, begun = clock.now()) {
-  const { layout, begin, end } = access, { size } = ledger.context;
-  if (begin === end) return undefined;
+function record(opening: Opening, call: UserCall, access: Access, begun = clock.now()): Touch[] {
+  const { layout, begin, end } = access;
+  if (begin === end) return [];
   const low = offsetOf(layout, begin), high = offsetOf(layout, end - 1) + 1;
   const first = Math.floor(low / STRIPE_BYTES), stripes = Math.ceil(high / STRIPE_BYTES) - first;
-  const judges = Array.from({ length: Math.min(stripes, size) }, (_, i) => (first + i) % size);
   const runs = isContiguous(access) ? undefined : access;
-  return ledger.record({ call, manner: "writes", part: 0, low, high, runs, judges }, begun);
+  return ledgersFor(opening.key, opening.ledger).flatMap((ledger) => {
+    const { size } = ledger.context;
+    const judges = Array.from({ length: Math.min(stripes, size) }, (_, i) => (first + i) % size);
+    return ledger.record({ call, manner: "writes", part: 0, low, high, runs, judges }, begun) ?? [];
+  });
 }
 
 const written: Reader = (args) => read(args, 1), readInto: Reader = (args) => filled(args, 1);
 
 const writeAlone: Verb<ParallelFile>["run"] = (file, invoke, [position, data], call) => {
-  const { ledger, view } = files.get(file)!, result = invoke();
-  const touch = record(ledger, call, accessOf(view, position, data));
-  if (touch) call.whenSeen(() => end([touch]));
+  const opening = files.get(file)!, result = invoke();
+  const touches = record(opening, call, accessOf(opening.view, position, data));
+  call.whenSeen(() => end(touches));
   return result;
 };
 
@@ -53,9 +64,9 @@ function writeTogether(
   accessIn: (view: View, args: readonly unknown[], result: unknown) => Access,
 ): Verb<ParallelFile>["run"] {
   return (file, invoke, args, call) => {
-    const { ledger, view } = files.get(file)!, begun = clock.now(), ended = clock.tick();
-    const result = invoke(), touch = record(ledger, call, accessIn(view, args, result), begun);
-    if (touch) touch.ended = ended;
+    const opening = files.get(file)!, begun = clock.now(), ended = clock.tick();
+    const result = invoke(), access = accessIn(opening.view, args, result);
+    for (const touch of record(opening, call, access, begun)) touch.ended = ended;
     return result;
   };
 }
@@ -81,11 +92,14 @@ export function watchFiles(): void {
   const { prototype } = ParallelFile, isRemembered = true, givesRequest = true;
   replaceMethod(Communicator.prototype, "openFile", (_comm, invoke, [path]) => {
     const file = invoke() as ParallelFile;
-    const ledger = new Ledger(newestContext(), {
+    const ledger = new Ledger(newestContext("file"), {
       name: (_part, byte) => `byte ${byte} of "${path}"`,
       advice: "give each rank bytes of its own, or put a sync or a message between the writes",
     });
-    files.set(file, { ledger, view: wholeFile() });
+    // Hosts may each have a file of one name, and a file that is removed leaves its number to another.
+    const key = `${ledger.context.channel.hostname()} ${identityOf(file)} ${path}`;
+    noteOpening(key, ledger);
+    files.set(file, { key, ledger, view: wholeFile() });
     return file;
   });
   watchMethods<ParallelFile>(prototype, "file.", {

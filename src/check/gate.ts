@@ -9,6 +9,7 @@ import { INT32 } from "../core/element_types.ts";
 import { builtinReduction } from "../core/reductions.ts";
 import { complete } from "../runtime/wait.ts";
 import { clock } from "./clock.ts";
+import { type Birthplace, CallOrigin } from "./origins.ts";
 import { current } from "./user_call.ts";
 
 const MAX = builtinReduction("max")!;
@@ -17,7 +18,11 @@ export class GatedCollectives implements Collectives<Located> {
   /** A blocking call's gate has ended before the next begins. */
   #spareTimes: Int32Array | undefined;
 
-  constructor(readonly next: Collectives<Located>, readonly rank: number) {}
+  constructor(
+    readonly next: Collectives<Located>,
+    readonly rank: number,
+    readonly birthplace?: Birthplace,
+  ) {}
 
   start(call: Call<Located>): void {
     const { operation, blocking, root } = call, now = clock.now(), isRoot = root === this.rank;
@@ -36,6 +41,7 @@ export class GatedCollectives implements Collectives<Located> {
     gate.input = gate.output = times;
     gate.inputLength = times.length;
     gate.isOwn = true;
+    gate.origin = call.origin = this.birthplace && new CallOrigin(current.call, this.birthplace);
     // A file's calls meet in collectives of other names.
     const { name } = current.call;
     if (name.startsWith("file.")) gate.describe = () => `${name}()`;

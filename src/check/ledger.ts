@@ -13,7 +13,7 @@ import type { UserCall } from "./user_call.ts";
 import type { WatchedChannel } from "./watched_channel.ts";
 
 /** A ledger holds no more than this many, and until its next audit takes no further ones. */
-const MOST_ENTRIES = 100_000;
+export const MOST_ENTRIES = 100_000;
 const NOT_ENDED = 2 ** 31;
 
 /** How findings speak of an object. */
@@ -54,11 +54,12 @@ export class Ledger {
   #lessons = 0;
   /** Whether an access has gone unrecorded since the last audit. */
   hasGaps = false;
-  readonly #id: number;
+  readonly #id: number | string;
 
-  /** `context` is the object's own communicator. */
-  constructor(readonly context: Context, readonly wording: Wording) {
-    this.#id = (context.channel as WatchedChannel).id;
+  /** `context` has the ranks that judge it. By default `id` is that of the object's communicator. */
+  constructor(readonly context: Context, readonly wording: Wording, id?: string) {
+    this.#id = id ?? (context.channel as WatchedChannel).id;
+    clock.isInUse = true;
   }
 
   get isFull(): boolean {

@@ -1,7 +1,7 @@
 // The calls of communicators, objects, halos and graphs, as the checker watches them.
 
 import { COLLECTIVES } from "../calls/operations.ts";
-import { Communicator } from "../comm/communicator.ts";
+import { Communicator, contextOf } from "../comm/communicator.ts";
 import { NeighbourGraph } from "../comm/graph.ts";
 import { GridHalo } from "../comm/halo.ts";
 import { Objects } from "../comm/objects.ts";
@@ -9,6 +9,7 @@ import { Persistent } from "../comm/persistent.ts";
 import { MpiError } from "../core/errors.ts";
 import { rankState } from "../runtime/rank_state.ts";
 import type { MpiRequest } from "../runtime/request.ts";
+import { addUp } from "./council.ts";
 import { isOpen } from "./obligations.ts";
 import * as operands from "./operands.ts";
 import type { Reader } from "./operands.ts";
@@ -87,6 +88,12 @@ export function watchMessages(): void {
   watchPersistent("sendInit", "isend", sending);
   watchPersistent("recvInit", "irecv", receiving);
   watchStarts();
+  replaceMethod(Communicator.prototype, "subset", (_comm, invoke) => {
+    const subset = invoke() as Communicator;
+    // Its ranks have met, but through no gate, so their clocks have not.
+    addUp(contextOf(subset), 0);
+    return subset;
+  });
   const collectives = COLLECTIVES.map((row) => [row.name, operands.collective(row)] as const);
   watchMethods<Communicator>(Communicator.prototype, "", {
     ...withTwins({ send: sending, ssend: sending }, true),
@@ -99,9 +106,10 @@ export function watchMessages(): void {
     sort: { operands: (args) => read(args, 0) },
   });
   watchMethods(Objects.prototype, "objects.", {
-    ...withTwins({ send: operands.sendingObject }, true),
+    send: { operands: operands.sendingObjectNow, isRemembered: true },
+    isend: { operands: operands.sendingObject, givesRequest: true },
     irecv: { operands: operands.receivingObject, givesRequest: true },
-    sendrecv: { operands: operands.none, isRemembered: true },
+    sendrecv: { operands: operands.sendingObjectNow, isRemembered: true },
   });
   watchMethods(GridHalo.prototype, "halo.", withTwins({ exchange: operands.exchangingGhosts }));
   watchMethods(
@@ -112,6 +120,6 @@ export function watchMessages(): void {
       alltoall: transforming(1),
       alltoallv: transforming(2),
       alltoallw: swappingParts,
-    }),
+    }, true),
   );
 }

@@ -4,7 +4,7 @@
 
 import { backingOf } from "../memory/backing.ts";
 import { checkLive, type Data, Memory, retain } from "../memory/memory.ts";
-import { selectionIn } from "../memory/region.ts";
+import { Region, selectionIn } from "../memory/region.ts";
 import { jobStopped } from "../runtime/job.ts";
 import { onReset, rankState } from "../runtime/rank_state.ts";
 import { followRequest, type MpiRequest, onRequestEnd } from "../runtime/request.ts";
@@ -41,12 +41,18 @@ function isFreed(base: Data): boolean {
   }
 }
 
-/** A call's own buffers may be one and the same. Any other overlap is the library's to judge. */
+/** A collective's input may lie anywhere in its `into`, as a gather's own slot does. */
+const isInputInResult = (input: Claim, result: Claim) =>
+  !input.isWritten && result.operand.path.at(-1) === "into" && !input.call.name.includes(".") &&
+  !(input.operand.part instanceof Region || result.operand.part instanceof Region);
+
+/** A call's own buffers may also be one and the same. Any other overlap is the library's to judge. */
 function overlapsItself(claims: readonly Claim[]): boolean {
   const earlier = new Claims();
   return claims.some((claim) => {
     const counts = (other: Claim) =>
-      other.operand.part !== claim.operand.part || other.isWritten === claim.isWritten;
+      (other.operand.part !== claim.operand.part || other.isWritten === claim.isWritten) &&
+      !isInputInResult(other, claim);
     const found = earlier.conflictWith(claim, counts);
     earlier.add(claim);
     return found !== undefined;

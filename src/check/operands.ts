@@ -109,6 +109,10 @@ export const sendingAndReceiving: Reader = (args) => [
 
 export const sendingObject: Reader = (args) => args[1] === PROC_NULL ? undefined : [];
 
+/** An object is read as its call begins. Only one that is itself an array is looked at. */
+export const sendingObjectNow: Reader = (args) =>
+  args[1] !== PROC_NULL && ArrayBuffer.isView(args[0]) ? read(args, 0) : [];
+
 export const receivingObject: Reader = (args) =>
   optionsIn(args[0]).source === PROC_NULL ? undefined : [];
 

@@ -14,11 +14,13 @@ const v8 = Error as unknown as {
 
 /** Leaves room for a built-in, such as `map`, between the user's code and the call. */
 const FRAMES = 3;
+/** The same for the library's own frames, as when `saveNpy` writes a file. */
+const DEEP_FRAMES = 12;
 
 /** The stack of whoever called `method`. */
-export function stackAbove(method: unknown): Stack {
+export function stackAbove(method: unknown, frames = FRAMES): Stack {
   const holder = {}, limit = v8.stackTraceLimit;
-  v8.stackTraceLimit = FRAMES;
+  v8.stackTraceLimit = frames;
   v8.captureStackTrace(holder, method);
   v8.stackTraceLimit = limit;
   return holder;
@@ -49,13 +51,16 @@ function likenessOf(args: readonly unknown[]): number {
 export class Stacks {
   readonly #earlier = new Map<number, Stack>();
 
+  /** `isDeep` is for a method that the library also calls. */
+  constructor(readonly isDeep = false) {}
+
   take(method: unknown, args: readonly unknown[]): Stack {
     const now = performance.now(), likeness = likenessOf(args);
     const like = spentUntil > now ? this.#earlier.get(likeness) : undefined;
     if (like) return { like };
     spentUntil = Math.min(now, Math.max(spentUntil, now - BURST * MS_PER_STACK)) + MS_PER_STACK;
     if (this.#earlier.size === REMEMBERED) this.#earlier.clear();
-    const stack = stackAbove(method);
+    const stack = stackAbove(method, this.isDeep ? DEEP_FRAMES : FRAMES);
     this.#earlier.set(likeness, stack);
     return stack;
   }

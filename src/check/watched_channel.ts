@@ -8,9 +8,14 @@ import type { Located } from "../core/buffers.ts";
 import { fingerprintOf } from "../core/counts.ts";
 import type { ElementType, TypedArray } from "../core/element_types.ts";
 import type { MemoryPolicy } from "../cuda/policy.ts";
+import { defer } from "../runtime/progress.ts";
 import { onReset } from "../runtime/rank_state.ts";
 import type { Task } from "../runtime/task.ts";
-import { noteReceipt, noteTime } from "./notes.ts";
+import { clock, type Time } from "./clock.ts";
+import { codeOf } from "./graph_calls.ts";
+import { answerNote, expectReceipt, mayHaveNotes, noteSeen, sendNote } from "./notes.ts";
+import { type Birthplace, CallOrigin } from "./origins.ts";
+import { ReceiptedSend } from "./receipted_send.ts";
 import { EXCHANGE_TAG, messages, routeOf } from "./routes.ts";
 import { current, type UserCall } from "./user_call.ts";
 
@@ -27,9 +32,22 @@ function numberFor(channel: Channel): number {
   return earlier * 2 ** 30 + members;
 }
 
+const isOfGraph = ({ name }: UserCall) => name.startsWith("graph.");
+
+/** A receive, and the time at which it was posted. */
+interface Posting {
+  readonly call: UserCall;
+  readonly source: number;
+  readonly tag: number;
+  readonly time: Time;
+  /** Its message's number on the route, if that is known beforehand. */
+  readonly number: number | undefined;
+}
+
+const MOST_OVERTAKEN = 64;
+
 /** A graph's edges may run one way, and then nothing else would make the sender wait. */
-const modeFor = (mode: SendMode): SendMode =>
-  current.call.name.startsWith("graph.") ? "issend" : mode;
+const modeFor = (mode: SendMode): SendMode => isOfGraph(current.call) ? "issend" : mode;
 
 export class WatchedChannel implements Channel {
   readonly backend: Channel["backend"];
@@ -48,8 +66,10 @@ export class WatchedChannel implements Channel {
   /** The window whose communicator this is. */
   window: { readonly shape: WindowShape; readonly memory: WindowMemory } | undefined;
   readonly #inner: Channel;
+  /** In the order of their posting. */
+  readonly #pending = new Set<Posting>();
 
-  constructor(inner: Channel) {
+  constructor(inner: Channel, readonly birthplace: Birthplace) {
     this.backend = inner.backend;
     this.rank = inner.rank;
     this.size = inner.size;
@@ -103,15 +123,21 @@ export class WatchedChannel implements Channel {
     start: () => Task<void>,
   ): Task<void> {
     const route = routeOf(this.id, this.worldRank(dest), tag);
-    noteTime(route);
-    const task = start();
+    const receiptTag = sendNote(route, current.call);
+    const task = receiptTag === undefined
+      ? start()
+      : new ReceiptedSend(start(), expectReceipt(route, receiptTag), current.call);
     current.call.noteMessage(dest, tag);
     route.sent++;
+    route.usedAt = ++messages.handled;
+    route.birthplace = this.birthplace;
     route.lastCall = current.call;
     route.lastType = type;
     route.lastCount = count;
     messages.balance++;
-    if (!task.done) task.missingRanks = () => [route.peer];
+    if (task.done) return task;
+    task.missingRanks = () => [route.peer];
+    task.origin = new CallOrigin(current.call, this.birthplace);
     return task;
   }
 
@@ -130,27 +156,53 @@ export class WatchedChannel implements Channel {
 
   #receiving(task: Task<Received>, source: number, tag: number): Task<Received> {
     const { call } = current, { resolve } = task;
+    const number = isOfGraph(call)
+      ? ++routeOf(this.id, this.worldRank(source), tag).posted
+      : undefined;
+    const posting = { call, source, tag, time: clock.now(), number };
     call.noteMessage(source, tag);
-    if (task.done) this.#count(task.failed, task.value, tag, call);
+    if (task.done) this.#count(task, task.value, posting);
     else {
+      if (clock.isInUse) this.#pending.add(posting);
       // `onDone` is the caller's to set.
       task.resolve = (value) => {
-        if (!task.done) this.#count(task.failed, value, tag, call);
+        if (!task.done) this.#count(task, value, posting);
         return resolve.call(task, value);
       };
       if (source !== ANY) task.missingRanks = () => [this.worldRank(source)];
+      task.origin = new CallOrigin(call, this.birthplace);
     }
     return task;
   }
 
   /** A receive that has failed has taken a message only if it refused it. */
-  #count(failed: boolean, value: unknown, tag: number, call: UserCall): void {
-    const from = failed ? refusedMessages.get(value as object) : value as Received;
+  #count(task: Task, value: unknown, posting: Posting): void {
+    const from = task.failed ? refusedMessages.get(value as object) : value as Received;
+    const overtaken = from && this.#pending.size > 0 ? this.#countOvertaken(from, posting) : 0;
+    this.#pending.delete(posting);
     if (from === undefined) return;
+    const { call, tag } = posting;
     const route = routeOf(this.id, this.worldRank(from.source), tag === ANY ? from.tag : tag);
     const number = ++route.received;
+    route.usedAt = ++messages.handled;
     messages.balance--;
-    call.whenSeen(() => noteReceipt(route, number));
+    call.whenSeen(() => noteSeen(route, number + overtaken));
+    if (!mayHaveNotes() && codeOf(call) === 0) return;
+    // A receive that ends later does so in the middle of a poll.
+    const answer = () => answerNote(route, posting.number ?? number, call, posting.time);
+    if (task.done) answer();
+    else defer(answer);
+  }
+
+  /** Earlier receives that would have taken the message are busy with long ones that came before it. */
+  #countOvertaken(from: Pick<Received, "source" | "tag">, posting?: Posting): number {
+    let count = 0;
+    for (const earlier of this.#pending.values().take(MOST_OVERTAKEN)) {
+      if (earlier === posting) break;
+      const { source, tag } = earlier;
+      if ((source === ANY || source === from.source) && (tag === ANY || tag === from.tag)) count++;
+    }
+    return count;
   }
 
   probe(source: number, tag: number): Envelope {
@@ -165,7 +217,7 @@ export class WatchedChannel implements Channel {
   /** Seeing a message orders as much as receiving it. */
   #probed(found: Envelope): Envelope {
     const route = routeOf(this.id, this.worldRank(found.source), found.tag);
-    noteReceipt(route, route.received + 1);
+    noteSeen(route, route.received + this.#countOvertaken(found) + 1);
     return found;
   }
 

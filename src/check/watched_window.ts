@@ -10,6 +10,7 @@ import { clock, type Time } from "./clock.ts";
 import { ClockBoard, Shelf } from "./clock_board.ts";
 import { fingerprint } from "./contents.ts";
 import { addUp } from "./council.ts";
+import { expose } from "./exposed.ts";
 import { misuse } from "./findings.ts";
 import { actualKindOf, isCuda } from "./kinds.ts";
 import { end, type Inquiry, Ledger } from "./ledger.ts";
@@ -72,6 +73,7 @@ export class WatchedWindow {
     this.#board = new ClockBoard(team.channel, shape);
     // Only now, or making the board would have told every rank of it.
     this.#firstTick = clock.tick();
+    expose(memory.parts, (...read) => this.#readBy(...read));
     const letGo = memory.letGo.bind(memory);
     memory.letGo = (isHeapWiped) => {
       // In `close`, this is when the ranks have met and the elements are still there.
@@ -102,6 +104,19 @@ export class WatchedWindow {
     }
     if (touch) touch.heard ??= this.#heard[span.part];
     return touch;
+  }
+
+  /** The read counts as over at once, since whoever gets the call's data comes after it. */
+  #readBy(call: UserCall, buffer: ArrayBufferLike, from: number, to: number): void {
+    if (this.#team.freed) return;
+    const { bytes } = this.#shape.type;
+    this.#memory.parts.forEach((array, part) => {
+      if (array?.buffer !== buffer) return;
+      const low = Math.max(0, Math.floor((from - array.byteOffset) / bytes));
+      const high = Math.min(array.length, Math.ceil((to - array.byteOffset) / bytes));
+      const touch = low < high && this.#record(call, "reads", { part, low, high });
+      if (touch) end([touch]);
+    });
   }
 
   /** Whether a write should note what it finds and leaves, for the owner to look for stores. */

@@ -40,7 +40,7 @@ export function watchWindows(): void {
   for (const name of ["allocWindow", "allocShared"]) {
     replaceMethod(Communicator.prototype, name, (_comm, invoke) => {
       const window = invoke() as MpiWindow;
-      windows.set(window, new WatchedWindow(newestContext()));
+      windows.set(window, new WatchedWindow(newestContext("window")));
       return window;
     });
   }

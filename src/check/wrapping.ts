@@ -3,6 +3,7 @@
 import { Communicator, contextOf } from "../comm/communicator.ts";
 import { MpiRequest } from "../runtime/request.ts";
 import { claimsOf, held } from "./claims.ts";
+import { mayReadWindow, tellWindows } from "./exposed.ts";
 import { arrays, verifyKind } from "./kinds.ts";
 import { Obligation, refuseOverlap } from "./obligations.ts";
 import type { Reader } from "./operands.ts";
@@ -49,10 +50,11 @@ export function watchMethods<Self>(
   verbs: Record<string, Verb<Self>>,
 ): void {
   for (const [key, verb] of Object.entries(verbs)) {
-    const name = prefix + key, stacks = new Stacks();
+    const name = prefix + key, stacks = new Stacks(prefix === "file.");
     replaceMethod<Self>(owner, key, (self, invoke, args, method) => {
       if (current.call !== NO_CALL) return invoke();
-      const needsStack = verb.givesRequest || verb.isRemembered || held.size > 0;
+      const needsStack = verb.givesRequest || verb.isRemembered || held.size > 0 ||
+        mayReadWindow(args);
       return watchCall(
         name,
         verb,
@@ -75,7 +77,10 @@ export function watchCall<Self>(
 ): unknown {
   const { givesRequest = false } = verb,
     skipsKinds = arrays.mayBeForeign && self instanceof Communicator;
-  const operands = givesRequest || held.size > 0 || skipsKinds ? verb.operands(args, self) : [];
+  const readsWindow = mayReadWindow(args);
+  const operands = givesRequest || held.size > 0 || skipsKinds || readsWindow
+    ? verb.operands(args, self)
+    : [];
   if (operands === undefined) return invoke();
   if (skipsKinds) {
     // A communicator that is sure of host memory passes an array on unseen.
@@ -85,6 +90,7 @@ export function watchCall<Self>(
   const call = new UserCall(name, stackOf(), givesRequest);
   const claims = givesRequest || held.size > 0 ? claimsOf(call, operands) : [];
   if (held.size > 0) refuseOverlap(claims);
+  if (readsWindow) tellWindows(call, operands);
   const obligation = givesRequest ? new Obligation(call, self, args, claims) : undefined;
   current.call = call;
   try {

@@ -142,7 +142,12 @@ export function saveNpy(
       type = selectionIn(action, "the data", data).type;
       return { name, ...checkOffer(action, type, data.length, options) };
     });
-    checkSame("save an array", "passed", offers.map(({ name, form }) => `"${name}" and ${form}`));
+    checkSame(
+      team,
+      "save an array",
+      "passed",
+      offers.map(({ name, form }) => `"${name}" and ${form}`),
+    );
     const blocks = offers.map(({ block }) => block), { stacked } = offers[0]!;
     if (!stacked) together(() => checkTiling(action, blocks, team.rank));
     const block = stacked ? stack(blocks, team.rank) : blocks[team.rank]!;

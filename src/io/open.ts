@@ -83,7 +83,7 @@ export function openTogether(team: Team, request: OpenRequest): Handle {
     systemCall(action, () => checkPermissions(request));
     return `"${path}" with ${flags.join(", ")}`;
   });
-  checkSame("open a file", "opened", requests);
+  checkSame(team, "open a file", "opened", requests);
   let handle: Handle | undefined;
   const open = (flags: readonly Flag[]) => {
     handle ??= systemCall(action, () => openLocally(path, flags));

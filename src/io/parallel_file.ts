@@ -48,6 +48,9 @@ export let openFile: (
 
 const openFiles = new Set<ParallelFile>();
 
+/** Tells an open file from the others on its host. */
+export let identityOf: (file: ParallelFile) => string;
+
 /**
  * A file that all the ranks of a communicator have open, from `comm.openFile`. Positions count the
  * view's elements: bytes until a view is set. Reads and writes return how many of the buffer's
@@ -74,6 +77,7 @@ export class ParallelFile implements Disposable {
   #orderedEnd = 0;
 
   static {
+    identityOf = (file) => file.#handle.identity();
     openFile = (team, parent, path, options) => {
       try {
         return new ParallelFile(team, parent, path, options ?? {});
@@ -185,7 +189,7 @@ export class ParallelFile implements Disposable {
     const action = this.#enter("set the view of");
     let checked = this.#view;
     const types = agree(this.#team, "setView", () => (checked = checkView(action, view)).type.name);
-    checkSame(action, "passed the type", types);
+    checkSame(this.#team, action, "passed the type", types);
     this.#view = checked;
   }
 
@@ -208,7 +212,7 @@ export class ParallelFile implements Disposable {
       finishTransfers(this.#handle);
       return checkInteger(action, "the size", bytes, 0);
     });
-    checkSame(action, "passed", sizes);
+    checkSame(this.#team, action, "passed", sizes);
     agree(this.#team, "setSize", () => {
       if (this.#team.rank === 0) systemCall(action, () => this.#handle.file.truncateSync(bytes));
     });

@@ -2,6 +2,7 @@
 
 import { MpiError } from "../core/errors.ts";
 import { type PackedError, packError, unpackError } from "../core/packed_error.ts";
+import { callSite } from "../runtime/call_site.ts";
 import { rankState } from "../runtime/rank_state.ts";
 
 /** What a file needs of its private communicator. */
@@ -57,7 +58,7 @@ export function agree<T>(team: Team, call: string, step: () => T): T[] {
     own = { call, failure: describeFailure(error as Error) };
   }
   const all = team.objects.allgather(own);
-  checkSame("make a collective call on a file", "called", all.map((entry) => entry.call));
+  checkSame(team, "make a collective call on a file", "called", all.map((entry) => entry.call));
   if (own.failure) throw ownError;
   const failed = all.findIndex((entry) => entry.failure);
   if (failed < 0) return all.map((entry) => entry.value as T);
@@ -68,17 +69,19 @@ export function agree<T>(team: Team, call: string, step: () => T): T[] {
   });
 }
 
-/** Throws MISMATCH unless every rank has the same value. `verb` says what a rank did with it. */
+/** Collective. Throws MISMATCH unless the ranks' values are equal. `verb` says what each did with its own. */
 export function checkSame(
+  team: Team,
   action: string,
   verb: string,
   values: readonly (string | number)[],
 ): void {
   const other = values.findIndex((value) => value !== values[0]);
   if (other < 0) return;
+  const sites = team.objects.allgather(callSite());
+  const tell = (rank: number) => `rank ${rank} ${verb} ${values[rank]}${sites[rank]}`;
   throw new MpiError(
     "MISMATCH",
-    `Cannot ${action}: rank 0 ${verb} ${values[0]}, but rank ${other} ${verb} ${values[other]}; ` +
-      "make the same call on every rank",
+    `Cannot ${action}: ${tell(0)}, but ${tell(other)}; make the same call on every rank`,
   );
 }

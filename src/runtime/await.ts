@@ -105,7 +105,9 @@ function expire(): number {
 /** All that this rank awaits, for a deadlock report. */
 const AWAITED: Waitable = {
   describe() {
-    const named = waiters.values().take(3).map((waiter) => waiter.describe() + waiter.site);
+    const named = waiters.values().take(3).map(({ task, site }) =>
+      task.describe() + site + (task.origin?.remark(site) ?? "")
+    );
     const more = waiters.size > 3 ? `, and ${waiters.size - 3} more` : "";
     return `an await of ${[...named].join(", and of ")}${more}`;
   },

@@ -31,7 +31,9 @@ export function declareStuck(armed: number, subject: Waitable): number {
   transport.audit();
   const record = threadRecord(setup.thread);
   if (heap.load(record + BELL) !== armed) return 0;
-  control.writeJson(record + WAIT_TEXT, WAIT_TEXT_BYTES, waitOf(subject));
+  const wait = waitOf(subject);
+  const fits = new TextEncoder().encode(JSON.stringify(wait)).length + 4 <= WAIT_TEXT_BYTES;
+  control.writeJson(record + WAIT_TEXT, WAIT_TEXT_BYTES, fits ? wait : wait.slice(0, 2));
   heap.add(record + EPOCH, 1);
   if (heap.compareExchange(record + BELL, armed, armed | STUCK) !== armed) return 0;
   // Two equal looks prove that there was an instant when all were stuck at once.

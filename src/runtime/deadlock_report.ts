@@ -10,17 +10,51 @@ import type { Waitable } from "./task.ts";
 export const RETURNED_TEXT = "returned";
 
 /** A stuck rank's call with its source line, and some of the ranks that it waits for. */
-export type Wait = readonly [text: string, missing: readonly number[]];
+export type Wait = readonly [text: string, missing: readonly number[], mail?: Mail];
 
-const MISSING_RANKS = 8, NAMED_GROUPS = 16, NAMED_IN_CYCLE = 8;
+/** A rank's latest messages. A key stands for a communicator, two ranks and a tag. */
+export interface Mail {
+  /** How many it has sent, and the words for the last. */
+  readonly sent: readonly (readonly [key: string, dest: number, count: number, text: string])[];
+  readonly received: Readonly<Record<string, number>>;
+  /** Whether it has received nothing under any other key. */
+  readonly isComplete: boolean;
+}
+
+/** Only the checker counts messages. */
+export const mail: { latest: (() => Mail) | undefined } = { latest: undefined };
+
+const MISSING_RANKS = 8, NAMED_GROUPS = 16, NAMED_IN_CYCLE = 8, NAMED_MESSAGES = 4;
 
 /** The calls that may end with no word from the other side, but under the checker never do. */
-const WAITS_UNDER_CHECK = /\b(i?(send|bcast|reduce|gatherv?|scatterv?|scan|exscan)|graph\.\w+)\(/;
+const WAITS_UNDER_CHECK =
+  /\b(i?(send|sendrecv|bcast|reduce|gatherv?|scatterv?|scan|exscan)|graph\.\w+)\(/;
 
 export function waitOf(subject: Waitable): Wait {
   const call = subject.describe().slice(0, 400);
-  if (call === RETURNED_TEXT) return [call, []];
-  return [call + (subject.site ?? callSite()), subject.missingRanks().slice(0, MISSING_RANKS)];
+  const latest = mail.latest ? [mail.latest()] as const : [] as const;
+  if (call === RETURNED_TEXT) return [call, [], ...latest];
+  const site = subject.site ?? callSite(),
+    text = call + site + (subject.origin?.remark(site) ?? "");
+  return [text, subject.missingRanks().slice(0, MISSING_RANKS), ...latest];
+}
+
+/** A message with the wrong peer, tag or communicator is often what a rank is waiting for. */
+function describeUnreceived(waits: readonly Wait[]): string[] {
+  const sent = waits.flatMap(([, , mail]) => mail?.sent ?? []);
+  return sent.filter(([key, dest, count]) => {
+    const theirs = waits[dest]![2];
+    return count > (theirs?.received[key] ?? (theirs?.isComplete ? 0 : Infinity));
+  }).slice(0, NAMED_MESSAGES).map(([, , , text]) => `not received: ${text}`);
+}
+
+function adviceFor(waits: readonly Wait[]): string[] {
+  const mayBeBuffering = waits.some(([text]) => WAITS_UNDER_CHECK.test(text));
+  const buffering =
+    "Under check, sends over 4 KiB and all collectives wait for the other side, as they may in any run. Post receives first or use sendrecv, and make collectives in one order";
+  const partners = "Give each call its partner: compare peers, tags, communicators and their order";
+  if (!mayBeBuffering) return [partners];
+  return waits.some(([text]) => text === RETURNED_TEXT) ? [partners, buffering] : [buffering];
 }
 
 /** Ranks of which each waits for the next, and the last for the first. */
@@ -85,18 +119,13 @@ function describeGroup([text, ranks]: [string, number[]]): string {
 /** `waits` has an entry for each rank of the world. */
 export function deadlockError(waits: readonly Wait[]): MpiError {
   const cycle = findCycle(waits), inCycle = new Set(cycle);
-  const weight = (ranks: number[]) => ranks.some((rank) => inCycle.has(rank)) ? 0 : ranks.length;
+  const weight = (ranks: number[]) =>
+    ranks.length - (ranks.some((rank) => inCycle.has(rank)) ? waits.length : 0);
   const groups = groupAlike(waits).sort(([, a], [, b]) => weight(a) - weight(b));
   const lines = groups.slice(0, NAMED_GROUPS).map(describeGroup);
   const unnamed = groups.slice(NAMED_GROUPS).flatMap(([, ranks]) => ranks).length;
   if (unnamed > 0) lines.push(`${unnamed} more ranks wait elsewhere`);
-  if (setup.check && waits.some(([text]) => WAITS_UNDER_CHECK.test(text))) {
-    lines.push(
-      "Under check, sends over 4 KiB and all collectives wait for the other side, as they may in any run. Post receives first or use sendrecv, and make collectives in one order",
-    );
-  } else if (setup.check) {
-    lines.push("Give each call its partner: compare peers, tags, communicators and their order");
-  }
+  if (setup.check) lines.push(...describeUnreceived(waits), ...adviceFor(waits));
   const rank = waits.findIndex(([text]) => text !== RETURNED_TEXT);
   const heading = `Deadlock: no rank can go on${waits.length > 2 ? describeCycle(cycle) : ""}`;
   return new MpiError("DEADLOCK", [heading, ...lines].join("\n  "), { rank });

@@ -1,3 +1,11 @@
+/** What the checker knows of where an operation came from. Each is as `callSite` gives it. */
+export interface Origin {
+  /** Where its request was started. */
+  started(): string;
+  /** What a deadlock's report adds about a wait for it at `site`. */
+  remark(site: string): string;
+}
+
 /** Whatever a rank can wait for, as timeouts and deadlock reports see it. */
 export interface Waitable {
   /** The call, as in `recv(source 1, tag 7)`. */
@@ -8,6 +16,7 @@ export interface Waitable {
   readonly patient?: boolean;
   /** Where the user waits for it, as `callSite` gives it, if that is not on the stack. */
   readonly site?: string;
+  readonly origin?: Origin;
 }
 
 /**
@@ -24,6 +33,8 @@ export abstract class Task<T = unknown> implements Waitable {
   /** Called with `holder` when it ends. It must not communicate: use `defer` for that. */
   declare onDone: ((holder: never) => void) | undefined;
   declare holder: unknown;
+  /** Set only by the checker. */
+  declare origin?: Origin;
 
   constructor() {
     this.done = false;

@@ -7,15 +7,17 @@
 
 import { isBlocking, mismatchError, type Party } from "../../calls/signature.ts";
 import { allocBlock, FOR_PROTOCOL, freeBlock } from "../../runtime/blocks.ts";
+import { callSite } from "../../runtime/call_site.ts";
 import { table } from "../../runtime/folds.ts";
 import { heap, instantiate } from "../../runtime/heap.ts";
 import { failTogether, wake } from "../../runtime/job.ts";
 import { BOARD_SLOTS, boardBytes, LANE_BYTES, LANE_SLOTS } from "../../runtime/layout.ts";
 import { SLOT_BYTES, worldBoard } from "../../runtime/layout.ts";
 import { onReset, setup } from "../../runtime/rank_state.ts";
+import type { Origin } from "../../runtime/task.ts";
 import { BOARD } from "./binaries.generated.ts";
 import type { Group } from "./group.ts";
-import { type CallKey, sitesOf } from "./mismatch_sites.ts";
+import { type SitedCall, swapSites } from "./mismatch_sites.ts";
 import { FENCED } from "./queues.ts";
 import * as at from "./slots.ts";
 
@@ -74,6 +76,8 @@ export function createBoard(size: number): number {
 
 /** One rank's view of a board, for all that is not on the path of a call. */
 export class Board {
+  /** That of this rank's latest nonblocking call. */
+  origin: Origin | undefined = undefined;
   readonly lane: number;
   readonly #group: Group;
   readonly #offset: number;
@@ -129,20 +133,28 @@ export class Board {
     return [thread, { word, detail, length: doubles[slot + at.LENGTH >> 3]! }];
   }
 
-  /** Names this rank's latest round, if that is of a blocking call. */
-  latestCall(): CallKey | undefined {
+  /** Names this rank's latest round, which it must still be in. */
+  latestCall(): SitedCall {
     const round = this.#own(at.ROUND),
       word = words[this.#slotOf(this.#group.rank, round) + at.WORD >> 2]!;
-    return isBlocking(word) ? `${this.#offset} ${round}` : undefined;
+    return [
+      `${this.#offset} ${round}`,
+      isBlocking(word) ? callSite() : this.origin?.started() ?? "",
+    ];
   }
 
   /** `isInCall` says that this rank has not yet left the call of its latest round. */
   disagree(rank: number, round: number, isInCall: boolean): never {
     const [ours, theirs] = [this.#party(this.#group.rank, round), this.#party(rank, round)];
     const call = `${this.#offset} ${round}`;
-    const sites = sitesOf(call, isInCall && call === this.latestCall(), theirs[0]);
+    const [latest, latestSite] = this.latestCall(),
+      site = isInCall && call === latest ? latestSite : "";
     throw failTogether(
-      mismatchError([ours[0], ours[1], sites[0]], [theirs[0], theirs[1], sites[1]]),
+      mismatchError([ours[0], ours[1], site], [
+        theirs[0],
+        theirs[1],
+        swapSites(call, site, theirs[0]),
+      ]),
     );
   }
 

@@ -39,7 +39,9 @@ transport.beforeSleep = () => {
   for (const chore of engine.chores) {
     if (chore instanceof SharedCollectives) rounds.watch(chore.lane);
   }
-  answerIfAsked(() => busyBoards().flatMap(({ board }) => board.latestCall() ?? []));
+  answerIfAsked(() =>
+    busyBoards().map(({ board }) => board.latestCall()).filter(([, site]) => site)
+  );
 };
 
 // If ranks enter different collectives and none is kept waiting, the evidence is an unread post.

@@ -58,13 +58,15 @@ export const PROGRAMS: Record<string, Program> = {
     if (comm.rank === 2) comm.recv(ints(), { source: 0 }); // <
   },
   "the tags differ"(comm) {
-    if (comm.rank === 0) comm.send(ints(), 1, { tag: 1 });
+    if (comm.rank === 0) comm.send(ints(), 1, { tag: 1 }); // <
     if (comm.rank === 1) comm.recv(ints(), { tag: 2 }); // <
   },
   "the communicators differ"(comm) {
-    using other = comm.dup();
-    if (comm.rank === 0) comm.send(ints(), 1);
-    if (comm.rank === 1) other.recv(ints()); // <
+    using other = comm.dup(); // <
+    if (comm.rank === 0) comm.send(ints(), 1); // <
+    if (comm.rank !== 1) return;
+    const receiving = other.irecv(ints()); // <
+    receiving.wait(); // <
   },
   "a wildcard takes the message of a later receive"(comm) {
     if (comm.rank === 1) comm.send(ints(), 0);

@@ -1,5 +1,5 @@
-// Programs that must end in MISMATCH, with or without the checker.
-import { create, ints, long, next, type Program } from "./kit.ts";
+// Programs that must end in MISMATCH. The report must name each line that ends in "// <".
+import { create, ints, long, next, type Program, ringGraph } from "./kit.ts";
 
 export const PROGRAMS: Record<string, Program> = {
   "the collectives differ"(comm) {
@@ -19,8 +19,8 @@ export const PROGRAMS: Record<string, Program> = {
     comm.allreduce(long().subarray(comm.rank), "sum"); // <
   },
   "one rank's collective does not block"(comm) {
-    if (comm.rank === 1) comm.ibarrier().wait();
-    else comm.barrier();
+    if (comm.rank === 1) comm.ibarrier().wait(); // <
+    else comm.barrier(); // <
   },
   "nonblocking collectives start in another order"(comm) {
     const starts = [() => comm.ibcast(ints()), () => comm.iallreduce(ints(), "sum")];
@@ -48,11 +48,14 @@ export const PROGRAMS: Record<string, Program> = {
   "a graph's edges disagree"(comm) {
     comm.graph({ dests: [next(comm)], sources: [next(comm)] });
   },
+  "a graph's collectives differ"(comm) {
+    ringGraph(comm)[comm.rank === 1 ? "alltoall" : "allgather"](ints()); // <
+  },
   "a file's flags differ"(comm, path) {
     comm.openFile(path, { write: true, create: true, truncate: comm.rank === 0 });
   },
   "the types of views differ"(comm, path) {
-    create(comm, path).setView({ type: comm.rank === 1 ? Float64Array : Int32Array });
+    create(comm, path).setView({ type: comm.rank === 1 ? Float64Array : Int32Array }); // <
   },
   "a window's types differ"(comm) {
     comm.allocWindow(comm.rank === 1 ? Float64Array : Int32Array, 4);

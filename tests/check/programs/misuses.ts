@@ -19,6 +19,17 @@ export const PROGRAMS: Record<string, Program> = {
     comm.recv(ints());
     sending.wait(); // <
   },
+  "a gather's own slot is changed"(comm) {
+    const all = ints(3), own = all.subarray(comm.rank, comm.rank + 1);
+    const gathering = comm.iallgather(own, { into: all }); // <
+    own[0] = 7;
+    gathering.wait();
+  },
+  "a pending target is sent as an object"(comm) {
+    const target = ints(), receiving = comm.irecv(target); // <
+    comm.objects.send(target, next(comm)); // <
+    receiving.wait();
+  },
   "a long send's buffer is changed"(comm) {
     const data = long(), sending = comm.isend(data, next(comm)); // <
     data[54_321] = 7;

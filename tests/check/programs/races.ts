@@ -110,6 +110,22 @@ export const PROGRAMS: Record<string, Program> = {
     if (comm.rank === 1) win.put(ints(), 0); // <
     win.close();
   },
+  "a collective reads a part that a put writes"(comm) {
+    using win = comm.allocWindow(Int32Array, 4);
+    if (comm.rank === 1) win.put(ints(), 0); // <
+    comm.allreduce(win.local, "sum"); // <
+    win.fence();
+  },
+  "a put follows the receive of a synchronous send"(comm) {
+    using win = comm.allocWindow(Int32Array, 4);
+    const receiving = comm.rank === 1 ? comm.irecv(ints()) : undefined;
+    if (comm.rank === 1) win.put(ints(), 0); // <
+    win.flush();
+    receiving?.wait();
+    if (comm.rank === 2) comm.ssend(ints(), 1);
+    if (comm.rank === 2) win.get(ints(), 0); // <
+    win.fence();
+  },
   "ranks of a smaller communicator race"(comm) {
     using pair = comm.split(comm.rank === 0 ? 0 : 1);
     using win = pair.allocWindow(Int32Array, 4);
@@ -125,6 +141,11 @@ export const PROGRAMS: Record<string, Program> = {
   "writes overlap in a file that is never closed together"(comm, path) {
     using file = create(comm, path);
     file.writeAt(3 * 2 ** 20, ints()); // <
+  },
+  "ranks that open a file on their own overlap"(comm, path) {
+    using alone = comm.split(comm.rank);
+    using file = create(alone, path);
+    file.writeAt(0, ints()); // <
   },
   "the parts of a collective write overlap"(comm, path) {
     using file = create(comm, path);

@@ -204,6 +204,41 @@ export const PROGRAMS: Record<string, Program> = {
     win.close();
     return [...seen];
   },
+  "a synchronous send, and then a subset, order two puts"(comm) {
+    using win = comm.allocWindow(Int32Array, 4);
+    const put = (rank: number) => comm.rank === rank && (win.put(ints(4, rank), 0), win.flush());
+    put(0);
+    if (comm.rank === 0) comm.recv(ints());
+    if (comm.rank === 1) comm.ssend(ints(), 0);
+    put(1);
+    if (comm.rank > 0) comm.subset([1, 2]).free();
+    put(2);
+    win.fence();
+    return comm.allreduce(win.local, "sum")[0];
+  },
+  "a short message that orders a put ends before a long one"(comm) {
+    using win = comm.allocWindow(Int32Array, 4);
+    const request = comm.rank === 0
+      ? comm.irecv(long(), { source: 1 })
+      : comm.isend(long(), comm.rank === 1 ? 0 : PROC_NULL);
+    if (comm.rank === 0) comm.recv(ints());
+    if (comm.rank < 2) win.put(ints(), 0);
+    win.flush();
+    if (comm.rank === 1) comm.send(ints(), 0);
+    request.wait();
+  },
+  "a graph's long and short calls are under way together"(comm) {
+    using graph = ringGraph(comm);
+    const requests = [graph.ialltoall(long()), graph.iallgather(ints()), graph.ialltoall(ints())];
+    return MpiRequest.waitAll(requests).map(({ length }) => length);
+  },
+  "ranks that open a file on their own take turns"(comm, path) {
+    using alone = comm.split(comm.rank);
+    if (comm.rank > 0) comm.recv(ints());
+    using file = create(alone, path);
+    file.writeAt(0, ints());
+    if (comm.rank < 2) comm.send(ints(), next(comm));
+  },
   "a barrier parts a store from a put"(comm) {
     using win = comm.allocWindow(Int32Array, 4);
     win.local.fill(7);

@@ -159,7 +159,7 @@ export class Lane {
   }
 
   #site(): string {
-    return this.call!.blocking ? callSite() : "";
+    return this.call!.blocking ? callSite() : this.call!.origin?.started() ?? "";
   }
 
   #past(round: number): Signature | string {

@@ -92,6 +92,7 @@ export class SharedCollectives implements Collectives, Seat, Driver, progress.Ch
       const fromRoot = operation.sources === ROOT, supplies = !fromRoot || root === rank;
       const table = operation.cut === BY_COUNTS && !operation.folds ? 8 * size : 0;
       if (this.#steps === undefined && !this.#hasPosted) {
+        if (!call.blocking) this.board.origin = call.origin;
         const count = call.inputLength, bytes = count * type.bytes;
         const isSliced = operation.folds && size > 2 && size * bytes > SLICED_BYTES;
         if ((bytes >= LONG_BYTES && !call.staysShort) || isSliced) {
