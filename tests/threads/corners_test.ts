@@ -15,6 +15,11 @@ Deno.test("two ranks survive the corners of requests and of the heap", async (t)
       assertEquals(await pool.run("ranksTotal"), [2, 2]);
     }
   });
+  await t.step("a collective that waits behind one that fails gives no result", async () => {
+    const hasReturned = new Int32Array(new SharedArrayBuffer(4));
+    await assertRejects(() => pool.run("queueBehindFailure", [hasReturned]), MpiError, "combine");
+    assertEquals(hasReturned[0], 0);
+  });
   await t.step("both calls are named in a MISMATCH, whatever their algorithms", async () => {
     const disagreements = [
       [["barrier", 0], ["allreduce", 2]],

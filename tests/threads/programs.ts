@@ -87,3 +87,15 @@ export function callApart(comm, calls) {
   const [name, length] = calls[comm.rank];
   CALLS[name](comm, new Int32Array(length));
 }
+
+/** Rank 1 never makes the second call, so rank 0 must never get past it to set `hasReturned`. */
+export function queueBehindFailure(comm: Communicator, hasReturned: Int32Array) {
+  if (comm.rank === 1) Atomics.wait(hasReturned, 0, 0, 50);
+  const combine = () => {
+    if (comm.rank === 0) throw new Error("from combine");
+  };
+  const first = comm.iallreduce(Int32Array.of(1), { combine });
+  if (comm.rank === 1) return void first.wait();
+  comm.allreduce(Int32Array.of(5), "sum");
+  hasReturned[0] = 1;
+}

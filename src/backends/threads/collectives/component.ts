@@ -13,7 +13,7 @@ import { fillIdentity } from "../../../core/reductions.ts";
 import * as folds from "../../../runtime/folds.ts";
 import { heap } from "../../../runtime/heap.ts";
 import * as heapCopy from "../../../runtime/heap_copy.ts";
-import { failJob } from "../../../runtime/job.ts";
+import { failJob, stopError } from "../../../runtime/job.ts";
 import * as layout from "../../../runtime/layout.ts";
 import * as spinning from "../../../runtime/spin.ts";
 import { type Board, rounds } from "../board.ts";
@@ -36,6 +36,16 @@ const { MOVES, PAYLOAD, POSTED } = slots;
 const { LONG_BYTES, SLICED_BYTES } = long;
 const { survey, writeTable, blocks: { starts, lengths } } = posted;
 
+type Steps = Pick<Polled, "next" | "return">;
+
+/** A call that was left halfway puts its rank's rounds out of step, so those behind it fail too. */
+const OUT_OF_STEP: Steps = {
+  next() {
+    throw stopError();
+  },
+  return: () => ({ done: true, value: undefined }),
+};
+
 export class SharedCollectives implements Collectives, Seat, Driver, progress.Chore {
   readonly rank: number;
   readonly size: number;
@@ -49,7 +59,7 @@ export class SharedCollectives implements Collectives, Seat, Driver, progress.Ch
   #last: Call | undefined = undefined;
   /** How far that one has got: it has posted, or it is in a long call's algorithm. */
   #hasPosted = false;
-  #steps: Polled | undefined = undefined;
+  #steps: Steps | undefined = undefined;
 
   constructor(channel: Channel, board: Board, basic: Collectives) {
     this.rank = channel.rank;
@@ -145,7 +155,7 @@ export class SharedCollectives implements Collectives, Seat, Driver, progress.Ch
       call.finish();
     } catch (error) {
       // The other ranks cannot finish a call that this one has left.
-      this.#steps = undefined;
+      this.#steps = OUT_OF_STEP;
       call.reject(failJob(error));
     }
     return true;
