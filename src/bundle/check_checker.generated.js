@@ -430,6 +430,7 @@ function numberFor(channel) {
 const isOfGraph = ({ name }) => name.startsWith("graph.");
 const MOST_OVERTAKEN = 64;
 const modeFor = (mode) => isOfGraph(current.call) ? "issend" : mode;
+const only = (rank) => () => [rank];
 const WatchedChannel = class {
 	birthplace;
 	backend;
@@ -484,7 +485,7 @@ const WatchedChannel = class {
 		route.lastCount = count;
 		messages.balance++;
 		if (task.done) return task;
-		task.missingRanks = () => [route.peer];
+		task.missingRanks = only(route.peer);
 		task.origin = new CallOrigin(current.call, this.birthplace);
 		return task;
 	}
@@ -506,11 +507,12 @@ const WatchedChannel = class {
 		if (task.done) this.#count(task, task.value, posting);
 		else {
 			if (clock.isInUse) this.#pending.add(posting);
-			task.resolve = (value) => {
+			const countAndResolve = (value) => {
 				if (!task.done) this.#count(task, value, posting);
 				return resolve.call(task, value);
 			};
-			if (source !== -1) task.missingRanks = () => [this.worldRank(source)];
+			task.resolve = countAndResolve;
+			if (source !== -1) task.missingRanks = only(this.worldRank(source));
 			task.origin = new CallOrigin(call, this.birthplace);
 		}
 		return task;

@@ -399,7 +399,8 @@ const MpiCollectives = class {
 		if (call.operation === GATHERV) channel.nextGatherv?.();
 		const task = this.#pass(call, send, blocks, equalBlocks);
 		if (task.done) return this.#finish(call);
-		task.onDone = () => task.failed ? call.reject(failJob(task.value)) : this.#finish(call);
+		const end = () => task.failed ? call.reject(failJob(task.value)) : this.#finish(call);
+		task.onDone = end;
 	}
 	#finish(call) {
 		this.#mend(call);

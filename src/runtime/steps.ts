@@ -37,13 +37,14 @@ export class StepsTask<T = void> extends Task<T> {
   }
 
   #resume(): void {
+    const resumeLater = () => defer(() => this.#resume());
     try {
       while (!this.done) {
         const last = this.#awaited;
         const next = last?.failed ? this.#steps.throw(last.value) : this.#steps.next();
         if (next.done) return void this.resolve(next.value);
         this.#awaited = next.value;
-        if (!next.value.done) return void (next.value.onDone = () => defer(() => this.#resume()));
+        if (!next.value.done) return void (next.value.onDone = resumeLater);
       }
     } catch (error) {
       this.reject(failJob(error));

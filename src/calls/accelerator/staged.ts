@@ -45,7 +45,8 @@ export function* runStaged(meeting: Meeting, call: CudaCall, counter: StagingCou
     stagedInput,
     call.output === input ? stagedInput : standIn(call.output),
   );
-  staged.makeOutput = (length) => staged.output = standIn(call.makeOutput(length));
+  const makeStandIn = (length: number) => staged.output = standIn(call.makeOutput(length));
+  staged.makeOutput = makeStandIn;
   // An input that overlaps where the result will go must be seen to.
   const into = call.caller?.into;
   if (into && onHost(into)) staged.caller = { ...call.caller!, into };

@@ -180,7 +180,8 @@ function run(how: BundleCall, calls: Call<Located>[], kept: Data[], finish: () =
   return holds.request(context, () => {
     for (const call of calls) context.collectives.start(call);
     const task = new StepsTask(inTurn(calls), calls[0]!);
-    task.buffers = () => viewsAmong(...calls.flatMap((call) => call.buffers()));
+    const allBuffers = () => viewsAmong(...calls.flatMap((call) => call.buffers()));
+    task.buffers = allBuffers;
     return task;
   }, finish);
 }

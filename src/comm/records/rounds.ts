@@ -56,7 +56,8 @@ export function swapPieces(
     for (let rank = 0, at = 0; rank < counts.length; at += counts[rank++]!) bytes[at] = +!isLast;
     const call = new Call(ALLTOALLV, true, type, NONE);
     call.sendCounts = counts;
-    call.makeOutput = (length) => call.output = scratch.array(type, length);
+    const inScratch = (length: number) => call.output = scratch.array(type, length);
+    call.makeOutput = inScratch;
     const { data, counts: got } = runOwn(context, call, bytes, name) as Pieces<Uint8Array>;
     more = false;
     for (let rank = 0, at = 0; rank < got.length; at += got[rank++]!) {

@@ -72,7 +72,8 @@ export class MpiCollectives implements Collectives {
     if (call.operation === op.GATHERV) channel.nextGatherv?.();
     const task = this.#pass(call, send, blocks, equalBlocks);
     if (task.done) return this.#finish(call);
-    task.onDone = () => task.failed ? call.reject(failJob(task.value)) : this.#finish(call);
+    const end = () => task.failed ? call.reject(failJob(task.value)) : this.#finish(call);
+    task.onDone = end;
   }
 
   #finish(call: Call): void {
