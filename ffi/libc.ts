@@ -60,15 +60,16 @@ export function addressOf(array: ArrayBufferView): number {
 }
 
 /**
- * glibc copies from 2 KiB to half a MiB with `rep movsb`. On AMD's Zen 3 that falls from 50 GB/s to
- * under 3 if the target is just past the source modulo a page, and not by a multiple of 32.
+ * On AMD, glibc copies from 2 KiB to at most 1 MiB with `rep movsb`. On Zen 3 that falls from 50 GB/s
+ * to under 3 if the target is just past the source modulo a page, and not by a multiple of 32.
  */
-const PLAIN_COPY_BYTES = 2048;
+const PLAIN_COPY_BYTES = 2048, LONG_COPY_BYTES = 2 ** 20;
 const meetsSlowCopy = (distance: number) => (distance & 0xf00) === 0 && (distance & 31) !== 0;
 
 /** Copies bytes between two addresses, which may overlap. */
 export function copyBytes(to: number, from: number, bytes: number): void {
-  const inPieces = meetsSlowCopy(to - from) && Math.abs(to - from) >= bytes;
+  const inPieces = meetsSlowCopy(to - from) && bytes < LONG_COPY_BYTES &&
+    Math.abs(to - from) >= bytes;
   const step = inPieces ? PLAIN_COPY_BYTES : bytes;
   for (let done = 0; done < bytes; done += step) {
     stage(0, to + done);
