@@ -1,6 +1,6 @@
 // What Windows has committed of a job's heap, and what the other bindings answer.
 import { equal, ok, rejects } from "node:assert/strict";
-import { currentCore, processTime } from "../../../ffi/libc.ts";
+import { currentCore, hasLibc, processTime } from "../../../ffi/libc.ts";
 import { type Communicator, launch, Memory } from "../../../mod.ts";
 import { heap } from "../../../src/bundle/internals.generated.js";
 
@@ -20,6 +20,7 @@ function committedMib(): number {
 }
 
 export default function main(comm: Communicator) {
+  ok(hasLibc());
   const idle = committedMib(), started = processTime(), message = new Uint8Array(4096).fill(7);
   comm.barrier();
   for (let i = 0; i < 8192; i++) comm.send(message, 1 - comm.rank);
