@@ -1,10 +1,9 @@
-import { assertEquals, assertMatch } from "@std/assert";
-import { sitesOf } from "../../src/backends/threads/mismatch_sites.ts";
+import { assertEquals } from "@std/assert";
+import { swapSites } from "../../src/backends/threads/mismatch_sites.ts";
 
 // Outside a job this thread is thread 0, so it can read its own answer as a peer would.
-Deno.test("sitesOf() never rewrites an answer, which a peer may be reading", () => {
-  const [ours, theirs] = sitesOf("first call", true, 0);
-  assertMatch(ours, /^ at mismatch_sites_test\.ts:\d+$/);
-  assertEquals(theirs, ours);
-  assertEquals(sitesOf("second call", true, 0)[1], "");
+Deno.test("swapSites() never rewrites an answer, which a peer may be reading", () => {
+  assertEquals(swapSites("first call", " at app.ts:1", 0), " at app.ts:1");
+  assertEquals(swapSites("second call", " at app.ts:2", 0), "");
+  assertEquals(swapSites("first call", " at app.ts:3", 0), " at app.ts:1");
 });
