@@ -1,5 +1,7 @@
 // Where the user made a call.
 
+import { siteOutside } from "../runtime/call_site.ts";
+
 /** Capturing one takes up to 5 µs and reading it 20, so it is read only for a finding. */
 export interface Stack {
   readonly stack?: string;
@@ -71,11 +73,5 @@ const LIBRARY = new URL("../", import.meta.url).href;
 /** As in " at app.ts:12", or else "". */
 export function siteOf({ stack = "", like }: Stack = {}): string {
   if (like) return siteOf(like) && `${siteOf(like)} (going by an earlier call like it)`;
-  for (
-    const [, file, line] of String(stack).matchAll(/^\s+at (?:.* \(|async )?(.+):(\d+):\d+\)?$/gm)
-  ) {
-    if (file!.startsWith(LIBRARY) || /^(ext|node):/.test(file!)) continue;
-    return ` at ${file!.split("/").at(-1)!.slice(-80)}:${line}`;
-  }
-  return "";
+  return siteOutside(LIBRARY, String(stack));
 }

@@ -1,6 +1,7 @@
 // The thread that carries out a rank's nonblocking transfers, and what the two share.
 
 import { Handle } from "./handle.ts";
+import { inlineModule } from "../core/inline_module.ts";
 import type { Access } from "../core/layout.ts";
 
 /** Whoever takes a transfer out of QUEUED carries it out. */
@@ -28,7 +29,7 @@ export function ioThreadEntry(): URL {
     import { carryOut } from ${JSON.stringify(import.meta.url)};
     parentPort.on("message", carryOut);
     Atomics.store(workerData, 0, 1);`;
-  return new URL(`data:text/javascript,${encodeURIComponent(source)}`);
+  return new URL(inlineModule(source));
 }
 
 function bytesAt(data: Order["data"], length: number): Uint8Array {

@@ -6,6 +6,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { inlineModule } from "../core/inline_module.ts";
 import { STOP_SIGNALS } from "../core/stop_signals.ts";
 import { JOB_MODULE, type ResolvedJob, runJob } from "./cli_job.ts";
 import { type Job, UsageError } from "./cli_options.ts";
@@ -70,7 +71,7 @@ async function runInNewProcess(job: ResolvedJob, flags: string[]): Promise<numbe
     await runJobForParent({ ...${
     JSON.stringify({ ...job, args: [] })
   }, args: Deno.args }, ${Deno.pid});`;
-  const preloadUrl = `data:text/javascript,${encodeURIComponent(preload)}`;
+  const preloadUrl = inlineModule(preload);
   const child = new Deno.Command(Deno.execPath(), {
     args: ["run", ...permissions, ...flags, "--preload", preloadUrl, job.app, ...job.args],
   }).spawn();

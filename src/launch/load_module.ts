@@ -5,6 +5,7 @@
 // the module evaluating. If nothing else holds the event loop, the thread now ends, and is reported
 // like any rank that awaits in vain. Otherwise a new wrapper takes over.
 
+import { inlineModule } from "../core/inline_module.ts";
 import { after } from "../core/timers.ts";
 import { setup } from "../runtime/rank_state.ts";
 import type { RankSetup } from "./protocol.ts";
@@ -45,14 +46,13 @@ function fuse(ms: number): Promise<void> | undefined {
 }
 
 const quote = JSON.stringify;
-const moduleOf = (source: string) => `data:text/javascript,${encodeURIComponent(source)}`;
 
 function wrapper(url: string, attempt: number): string {
   const ms = Math.min(FIRST_FUSE_MS * 2 ** attempt, LONGEST_FUSE_MS);
   const hooks = `globalThis[Symbol.for(${quote(HOOKS)})]`;
-  const herald = moduleOf(`import * as all from ${quote(url)}; ${hooks}.onLoaded(all);`);
-  const fused = moduleOf(`await ${hooks}.fuse(${ms}); // ${attempt}`);
-  return moduleOf(`import ${quote(herald)}; import ${quote(fused)};`);
+  const herald = inlineModule(`import * as all from ${quote(url)}; ${hooks}.onLoaded(all);`);
+  const fused = inlineModule(`await ${hooks}.fuse(${ms}); // ${attempt}`);
+  return inlineModule(`import ${quote(herald)}; import ${quote(fused)};`);
 }
 
 export async function loadModule(url: string): Promise<Exports> {

@@ -2,6 +2,7 @@
 // job first makes a few threads that only make others, and tell how those end.
 
 import { SHARE_ENV, Worker, type WorkerOptions } from "node:worker_threads";
+import { inlineModule } from "../core/inline_module.ts";
 import type { RankSetup } from "./protocol.ts";
 
 /** A thread to start. `onExit` is given an error that it did not catch, if there was one. */
@@ -18,15 +19,13 @@ interface Recipe {
   readonly options: WorkerOptions;
 }
 
-const moduleOf = (source: string) => `data:text/javascript,${encodeURIComponent(source)}`;
-
 /**
  * This kind of worker can be unreferenced, but takes a remote entry only through a data URL. The
  * import is hidden from `deno test`, which would spend seconds type-checking it for each rank.
  */
 function recipeFor({ setup }: Newcomer): Recipe {
   return {
-    entry: moduleOf(`import(String(${JSON.stringify(setup.entry)}));`),
+    entry: inlineModule(`import(String(${JSON.stringify(setup.entry)}));`),
     options: {
       workerData: { mpi4deno: setup },
       transferList: setup.mail ? [setup.port, setup.mail] : [setup.port],
@@ -60,7 +59,7 @@ function startThroughSpawner(newcomers: readonly Newcomer[]): Keeper {
     running.delete(index);
     newcomer?.onExit(crash);
   };
-  return start({ entry: moduleOf(SPAWNER), options }, (crash) => {
+  return start({ entry: inlineModule(SPAWNER), options }, (crash) => {
     for (const index of running.keys()) end(index, crash);
   }).on("message", ([index, crash]) => end(index, crash));
 }
